@@ -1,0 +1,1 @@
+"""Files: audio, Kaldi archives, data directories, score tables and models."""

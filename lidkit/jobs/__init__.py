@@ -1,0 +1,1 @@
+"""Jobs: the runners that start them, and the steps that send them."""

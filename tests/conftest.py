@@ -1,0 +1,41 @@
+"""Fixtures for the whole suite. What a test needs from outside is skipped for users and required in CI."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+
+def require(present, reason):
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def call(*command, ok=True, cwd=ROOT, **options):
+    """Run a script as a user would. It must succeed, or with ok=False fail without a traceback."""
+    done = subprocess.run([str(word) for word in command], cwd=cwd, capture_output=True, text=True, **options)
+    assert (done.returncode == 0) == ok, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of outside corpora and oracles, beside the checkout."""
+    folder = ROOT.parent / "shared"
+    require((folder / "oracles").is_dir(), "needs the outside files in ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def kaldi():
+    """Runs one of Kaldi's programs, from $KALDI_BIN or PATH."""
+    program = shutil.which("compute-mfcc-feats", path=os.environ.get("KALDI_BIN"))
+    require(program, "needs Kaldi's programs: set KALDI_BIN to their folder")
+    return lambda name, *arguments, **options: call(Path(program).parent / name, *arguments, **options)
