@@ -1,0 +1,124 @@
+"""Running tasks on this machine, as many at once as its cores, memory and GPUs allow."""
+
+import os
+import signal
+import subprocess
+import time
+from collections import deque
+from collections.abc import Generator
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Lock, Thread
+
+from lidkit.jobs.memory import memory_limit
+from lidkit.jobs.request import Request
+from lidkit.jobs.runner import Outcome
+from lidkit.jobs.slots import claim, usable_cpus
+from lidkit.jobs.task import task_function
+
+# A task is a process group whose input is a pipe that the runner holds open and never writes to. However
+# the runner dies, even by KILL, the pipe closes and this guard kills the group.
+_GUARDED = """
+exec 3<&0
+{ trap '' TERM; read -r <&3; kill -KILL 0; } &
+exec 3<&-
+trap "kill -KILL $!; wait $!" EXIT
+run_task "$1"
+"""
+_SECONDS_TO_TIDY_UP = 2
+
+
+def execute(request: Request, tasks: list[int]) -> Generator[Outcome, None, None]:
+    pool = _Pool(request, tasks)
+    try:
+        for environment in _lanes(request, len(tasks)):
+            Thread(target=pool.work, args=(environment,), daemon=True).start()
+        for _ in tasks:
+            outcome = pool.outcomes.get()
+            if isinstance(outcome, Exception):
+                raise outcome
+            yield outcome
+    finally:
+        pool.stop()
+
+
+def _lanes(request: Request, tasks: int) -> list[dict[str, str]]:
+    """What to add to the environment, for each of the tasks that may run at once."""
+    gpus = int(request.options.get("gpu", 0))
+    devices = _gpu_devices() if gpus else []
+    shares = [devices[start : start + gpus] for start in range(0, len(devices), gpus or 1)]
+    count = usable_cpus() // request.threads
+    if gpus:
+        count = min(count, len(devices) // gpus)
+        shares = shares[: max(len(devices) // gpus, 1)]
+    count = int(request.options.get("max_jobs_run", count))
+    if request.memory:
+        count = min(count, memory_limit() // request.memory)
+    return [
+        {"CUDA_VISIBLE_DEVICES": ",".join(shares[lane % len(shares)])} if shares else {}
+        for lane in range(min(max(count, 1), tasks))
+    ]
+
+
+def _gpu_devices() -> list[str]:
+    if "CUDA_VISIBLE_DEVICES" in os.environ:
+        return os.environ["CUDA_VISIBLE_DEVICES"].replace(",", " ").split()
+    listing = subprocess.getoutput("nvidia-smi -L").splitlines()
+    return [str(number) for number in range(sum(line.startswith("GPU ") for line in listing))]
+
+
+class _Pool:
+    """The tasks that wait and those that run. Each lane's thread takes one after another."""
+
+    def __init__(self, request: Request, tasks: list[int]) -> None:
+        self.outcomes: SimpleQueue[Outcome | Exception] = SimpleQueue()
+        self._request = request
+        self._script = task_function(request) + _GUARDED
+        self._waiting = deque(tasks)
+        self._running: set[int] = set()
+        self._lock = Lock()
+        self._lifeline, _ = os.pipe()
+
+    def work(self, environment: dict[str, str]) -> None:
+        slots, request = os.environ.get("LIDKIT_SLOTS"), self._request
+        try:
+            while self._waiting:
+                with claim(Path(slots), request.threads, request.memory) if slots else nullcontext():
+                    self._run_next(os.environ | environment)
+        except Exception as error:
+            self.outcomes.put(error)
+
+    def _run_next(self, environment: dict[str, str]) -> None:
+        with self._lock:
+            if not self._waiting:
+                return
+            task = self._waiting.popleft()
+            process = subprocess.Popen(
+                ["bash", "-c", self._script, "bash", str(task)],
+                stdin=self._lifeline,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env=environment,
+                start_new_session=True,
+            )
+            self._running.add(process.pid)
+        code = process.wait()
+        _signal_group(process.pid, signal.SIGKILL)  # whatever the task left in the background
+        self._running.remove(process.pid)
+        self.outcomes.put(Outcome(task, code if code >= 0 else 128 - code))
+
+    def stop(self) -> None:
+        with self._lock:
+            self._waiting.clear()
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            for group in list(self._running):
+                _signal_group(group, number)
+            deadline = time.monotonic() + _SECONDS_TO_TIDY_UP
+            while self._running and time.monotonic() < deadline:
+                time.sleep(0.01)
+
+
+def _signal_group(group: int, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a group that has ended
+        os.killpg(group, number)
