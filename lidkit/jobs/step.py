@@ -1,0 +1,143 @@
+"""The one mechanism behind every step: skip what is current, resume what was cut short, publish whole.
+
+step = Step(out, settings, inputs, cmd=cmd, nj=nj)
+if step.is_current():
+    return
+with step:
+    for result in step.map("count", count, [(share,) for share in shares]):
+        ...
+    write_text(step.staged("total"), ...)
+"""
+
+import argparse
+import fcntl
+import filecmp
+import logging
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from lidkit import __version__, script
+from lidkit.errors import LidkitError
+from lidkit.jobs import freshness
+from lidkit.jobs.freshness import PARTIAL, Stamp
+from lidkit.jobs.worker import Batch
+
+log = logging.getLogger(__name__)
+Result = TypeVar("Result")
+
+
+def add_job_options(parser: argparse.ArgumentParser, split: bool = True) -> None:
+    """--cmd, and --nj for a step that can split its work."""
+    parser.add_argument("--cmd", default="", help="the job runner, as in cmd.sh (default: run on this machine)")
+    if split:
+        parser.add_argument("--nj", type=script.positive, default=1, help="number of jobs")
+
+
+class Step:
+    """Makes the folder `out` from `inputs`, which are files. Results may depend on `settings` but not on `nj`."""
+
+    def __init__(
+        self, out: Path, settings: dict[str, Any], inputs: Iterable[Path] = (), cmd: str = "", nj: int = 1
+    ) -> None:
+        self.out, self.cmd, self.nj = out.resolve(), cmd, nj
+        sources = sorted({path.resolve() for path in inputs})
+        if any(path.parent == self.out for path in sources):
+            raise LidkitError(f"{out} holds this step's input. Give another folder for the output.")
+        freshness.refuse_stale(sources)
+        self._stamp = Stamp(Path(sys.argv[0]).name, "", settings, {str(p): freshness.content(p) for p in sources})
+        # The folder counts too, since scp files hold absolute paths.
+        self._stamp.fingerprint = freshness.digest([__version__, self.out, vars(self._stamp)])
+        self.checkpoints = self.out / PARTIAL / self._stamp.fingerprint
+        self.scratch = self.checkpoints / f"{nj}-jobs"
+
+    def is_current(self) -> bool:
+        """Whether the outputs were made from these inputs and settings, and are still as they were made."""
+        old = Stamp.read(self.out)
+        current = old.fingerprint == self._stamp.fingerprint and all(
+            freshness.status(self.out / name) == then for name, then in old.outputs.items()
+        )
+        if current and (self.out / PARTIAL).exists():  # an abandoned attempt with other settings
+            with self._lock():
+                shutil.rmtree(self.out / PARTIAL)
+        return current
+
+    def staged(self, name: str = "") -> Path:
+        """Where to write the output that becomes out/name when the step ends well."""
+        return self.scratch / "staged" / name
+
+    def shares(self, items: Sequence[str], group: Callable[[str], str] | None = None) -> list[list[str]]:
+        """The items divided among the jobs."""
+        from lidkit.split import shares
+
+        parts = shares(items, self.nj, group)
+        if len(parts) < self.nj:
+            log.info(f"using {len(parts)} jobs, not {self.nj}: the data cannot be divided further")
+        return parts
+
+    def map(
+        self,
+        name: str,
+        function: Callable[..., Result],
+        tasks: Sequence[tuple[Any, ...]],
+        memory: float = 0,
+        gpu: bool = False,
+    ) -> Iterator[Result]:
+        """Call function(*task) for each task as $cmd jobs of `memory` bytes, but for those already done."""
+        batch = Batch(self.scratch / "jobs" / name)
+        batch.run(function, tasks, self.cmd, self.out / "log", memory, gpu)
+        return batch.results(len(tasks))
+
+    def run(self, name: str, function: Callable[..., Result], *arguments: Any, **resources: Any) -> Result:
+        """Call function(*arguments) as one $cmd job."""
+        return next(self.map(name, function, [arguments], **resources))
+
+    def forget(self, name: str) -> None:
+        """Free the disk space of a map's results, once a checkpoint holds their outcome."""
+        shutil.rmtree(self.scratch / "jobs" / name, ignore_errors=True)
+
+    def __enter__(self) -> "Step":
+        self._held = self._lock()
+        old = Stamp.read(self.out)
+        half_published = old.outputs and not old.fingerprint
+        for attempt in (self.out / PARTIAL).glob("*"):
+            if attempt != self.checkpoints or half_published:
+                shutil.rmtree(attempt)
+        self.staged().mkdir(parents=True, exist_ok=True)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with self._held:
+            if kind is None:
+                self._publish()
+                shutil.rmtree(self.out / PARTIAL, ignore_errors=True)
+
+    def _lock(self) -> Any:
+        self.out.mkdir(parents=True, exist_ok=True)
+        handle = (self.out / ".lock").open("w")
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            handle.close()
+            raise LidkitError(f"another run is writing {self.out}. Wait for it, or stop it.") from None
+        except OSError:
+            pass  # some cluster filesystems have no locks
+        return handle
+
+    def _publish(self) -> None:
+        staged = (path.relative_to(self.staged()) for path in self.staged().rglob("[!.]*") if path.is_file())
+        names = sorted(map(str, staged))
+        old = Stamp.read(self.out).outputs
+        Stamp(self._stamp.script, outputs=dict.fromkeys([*old, *names], "")).write(self.out)
+        for name in old.keys() - set(names):
+            (self.out / name).unlink(missing_ok=True)
+        for name in names:
+            target = self.out / name
+            target.parent.mkdir(parents=True, exist_ok=True)
+            # An unchanged file keeps its date, so later steps stay current.
+            if not (target.is_file() and filecmp.cmp(self.staged(name), target, shallow=False)):
+                self.staged(name).replace(target)
+        self._stamp.outputs = {name: freshness.status(self.out / name) for name in names}
+        self._stamp.write(self.out)

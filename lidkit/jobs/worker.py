@@ -1,0 +1,142 @@
+"""Function calls sent through a Kaldi-style runner. Each job is `python -m lidkit.jobs.worker FOLDER JOB`.
+
+Arguments and results travel as files in FOLDER, so the runner's command line holds nothing else of the user's.
+"""
+
+import contextlib
+import importlib.util
+import inspect
+import logging
+import logging.handlers
+import os
+import pickle
+import re
+import shlex
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from lidkit import script
+from lidkit.errors import LidkitError
+from lidkit.io.files import atomic, write_text
+
+LOCAL_RUNNER = [sys.executable, "-m", "lidkit.jobs.local"]
+FILESYSTEM_DELAY = 60  # seconds that a file written on one host may take to appear on another
+
+
+def _dump(path: Path, *values: object) -> None:
+    with atomic(path) as temporary, temporary.open("wb") as file:
+        for value in values:
+            pickle.dump(value, file, protocol=5)
+
+
+def _await(path: Path) -> Path:
+    deadline = time.monotonic() + FILESYSTEM_DELAY
+    while not path.exists() and time.monotonic() < deadline:
+        time.sleep(0.2)
+        with contextlib.suppress(OSError):
+            list(path.parent.iterdir())  # listing a folder refreshes NFS's cache of it
+    return path
+
+
+def _shell_word(text: str) -> str:
+    """One word that comes whole through any runner's quoting: $'...' with no space or quote in it."""
+    if re.fullmatch(r"[\w./-]+", text, re.ASCII):
+        return text
+    return "$'" + "".join(chr(b) if re.match(rb"[\w./-]", bytes([b])) else f"\\x{b:02x}" for b in os.fsencode(text)) + "'"
+
+
+class Batch:
+    """One function, called once for each task. A task is done when its result file exists."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def run(
+        self,
+        function: Callable[..., Any],
+        tasks: Sequence[tuple[Any, ...]],
+        cmd: str,
+        logs: Path,
+        memory: float,
+        gpu: bool,
+    ) -> None:
+        pending = [n for n in range(1, len(tasks) + 1) if not (self.folder / f"{n}.result").exists()]
+        if not pending:
+            return
+        for stale in self.folder.glob("*.error"):
+            stale.unlink()
+        source = Path(inspect.getfile(function)).resolve()
+        for n in pending:
+            _dump(self.folder / f"{n}.task", (function.__module__, source, function.__name__), tasks[n - 1])
+
+        # Relative where possible: Kaldi's own runners cannot take a space in the log's path.
+        logs = logs.relative_to(Path.cwd()) if logs.is_relative_to(Path.cwd()) else logs
+        command = [_shell_word(sys.executable), "-m", "lidkit.jobs.worker", _shell_word(str(self.folder))]
+        job = "JOB"
+        while any(job in word for word in (str(logs), *command)):  # runners replace it wherever it occurs
+            job += "N"
+        options = ["--mem", f"{int(memory / 2**20) + 1}M"] * (memory > 0) + ["--gpu", "1"] * gpu
+        jobs = [f"{job}={pending[0]}:{pending[-1]}", str(logs / f"{self.folder.name}.{job}.log")]
+        self._submit([*(shlex.split(cmd) or LOCAL_RUNNER), *options, *jobs, *command, job], logs)
+
+    def _submit(self, command: list[str], logs: Path) -> None:
+        try:
+            runner = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, errors="replace")
+        except OSError as error:
+            raise LidkitError(f"cannot start the runner {command[0]}: {error.strerror}. Check cmd.sh.") from None
+        with runner:
+            try:
+                for line in runner.stderr or ():
+                    for fault in self.folder.glob("*.error"):  # the job's own words say it best
+                        raise LidkitError(fault.read_text(encoding="utf-8"))
+                    sys.stderr.write(line)
+                runner.wait()
+            finally:
+                runner.terminate()
+        if runner.returncode:
+            raise LidkitError(f"a job failed; see {logs}. The same command resumes from the jobs that finished.")
+
+    def results(self, count: int) -> Iterator[Any]:
+        """The tasks' results, loaded one at a time. What the jobs logged is logged again here, once."""
+        said = set()
+        for n in range(1, count + 1):
+            with _await(self.folder / f"{n}.result").open("rb") as file:
+                for notice in pickle.load(file):
+                    if notice not in said:
+                        said.add(notice)
+                        logging.getLogger(__name__).info(notice)
+                yield pickle.load(file)
+
+    def work(self, n: int) -> None:
+        """Do task n, unless an earlier run did."""
+        if (self.folder / f"{n}.result").exists():
+            return
+        notices = logging.handlers.BufferingHandler(sys.maxsize)
+        logging.getLogger("lidkit").addHandler(notices)
+        try:
+            with _await(self.folder / f"{n}.task").open("rb") as file:
+                function, arguments = _import(*pickle.load(file)), pickle.load(file)
+            result = function(*arguments)
+            _dump(self.folder / f"{n}.result", [record.getMessage() for record in notices.buffer], result)
+        except (LidkitError, OSError, MemoryError) as error:
+            with contextlib.suppress(OSError):  # on a full disk, the log has to do
+                write_text(self.folder / f"{n}.error", script.describe(error))
+            raise
+
+
+def _import(module: str, source: Path, name: str) -> Any:
+    if module != "__main__":
+        return getattr(importlib.import_module(module), name)
+    spec = importlib.util.spec_from_file_location(source.stem, source)  # a function of the step's own script
+    assert spec and spec.loader
+    loaded = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(loaded)
+    return getattr(loaded, name)
+
+
+if __name__ == "__main__":
+    script.run(lambda: Batch(Path(sys.argv[1])).work(int(sys.argv[2])))
