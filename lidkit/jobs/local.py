@@ -11,9 +11,10 @@ from pathlib import Path
 from queue import SimpleQueue
 from threading import Lock, Thread
 
+from lidkit import script
 from lidkit.jobs.memory import memory_limit
 from lidkit.jobs.request import Request
-from lidkit.jobs.runner import Outcome
+from lidkit.jobs.runner import Outcome, launch
 from lidkit.jobs.slots import claim, usable_cpus
 from lidkit.jobs.task import task_function
 
@@ -45,13 +46,11 @@ def execute(request: Request, tasks: list[int]) -> Generator[Outcome, None, None
 
 def _lanes(request: Request, tasks: int) -> list[dict[str, str]]:
     """What to add to the environment, for each of the tasks that may run at once."""
-    gpus = int(request.options.get("gpu", 0))
-    devices = _gpu_devices() if gpus else []
-    shares = [devices[start : start + gpus] for start in range(0, len(devices), gpus or 1)]
-    count = usable_cpus() // request.threads
-    if gpus:
-        count = min(count, len(devices) // gpus)
-        shares = shares[: max(len(devices) // gpus, 1)]
+    count, shares = usable_cpus() // request.threads, []
+    if gpus := int(request.options.get("gpu", 0)):
+        devices = _gpu_devices()
+        shares = [devices[start : start + gpus] for start in range(0, len(devices) - gpus + 1, gpus)]
+        count = min(count, len(shares))
     count = int(request.options.get("max_jobs_run", count))
     if request.memory:
         count = min(count, memory_limit() // request.memory)
@@ -122,3 +121,7 @@ class _Pool:
 def _signal_group(group: int, number: int) -> None:
     with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a group that has ended
         os.killpg(group, number)
+
+
+if __name__ == "__main__":
+    script.run(lambda: launch(__doc__, execute))

@@ -31,7 +31,7 @@ The exit code is 0 if every task succeeds, 1 if not, and 2 on an interrupt.
                       on a cluster: how long a file may take to reach another machine (default: 60)
 
 docs/clusters.md has the details."""
-_INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _TAIL_LINES = 12
 _MOST_REPORTS = 10
 
@@ -59,7 +59,7 @@ def launch(description: str | None, execute: Executor) -> int:
         log = request.log(task)
         log.parent.mkdir(parents=True, exist_ok=True)
         log.write_bytes(b"")
-    for number in _INTERRUPTS:
+    for number in INTERRUPTS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # respect nohup
             signal.signal(number, _interrupt)
     try:
@@ -78,7 +78,7 @@ def launch(description: str | None, execute: Executor) -> int:
 
 
 def _interrupt(*_: object) -> None:
-    for number in _INTERRUPTS:  # a second Ctrl-C must not cut the cancelling short
+    for number in INTERRUPTS:  # a second Ctrl-C must not cut the cancelling short
         signal.signal(number, signal.SIG_IGN)
     raise KeyboardInterrupt
 
@@ -107,13 +107,16 @@ def _end_of(log: Path) -> str:
 
 def _report(request: Request, outcome: Outcome, with_tail: bool) -> None:
     log = request.log(outcome.task)
-    output = re.sub(r"\A.*?\n# Started at [^\n]*\n#\n", "", _end_of(log), flags=re.S)
+    text = _end_of(log)
+    output = re.sub(r"\A.*?\n# Started at [^\n]*\n#\n", "", text, flags=re.S)
     lines = [line for line in output.splitlines() if not line.startswith(("# Accounting: ", "# Ended ("))]
     tail = lines[-_TAIL_LINES:]
     message = f"task {outcome.task} " if request.identifier else "the task "
     message += f"failed: {outcome.reason or _ending(outcome.code)}."
     if _disk_is_full(log, "\n".join(tail)):
         message += " The disk is full, or over its quota: free some space and run again."
+    elif not text:
+        message += " Its log is empty: it may never have started, or its machine cannot write there."
     elif outcome.code == 128 + signal.SIGKILL and not outcome.reason:
         message += " It probably ran out of memory: raise --mem, or run fewer tasks at once."
     shown = "".join(f"\n    {line}" for line in tail) if with_tail else ""

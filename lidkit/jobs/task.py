@@ -37,7 +37,7 @@ run_task() {{
 
 
 def task_function(request: Request, setup: str = "") -> str:
-    """Source that defines `run_task NUMBER`, which returns the command's exit code. `setup` runs before it."""
+    """Source that defines `run_task NUMBER`, which runs `setup` and the command, and returns its code."""
     name = request.identifier
     return _FUNCTION.format(
         log=quote(request.log_pattern),
