@@ -1,0 +1,230 @@
+"""Reading audio: any file or wav.scp entry, as one channel at a chosen rate, on Kaldi's scale of +-32768."""
+
+import errno
+import functools
+import io
+import logging
+import shutil
+import sys
+import tempfile
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import takewhile
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import soxr
+
+from lidkit.errors import LidkitError
+from lidkit.io.datadir import DataDir
+from lidkit.io.decoders import Sound, decode
+from lidkit.io.pipes import open_pipe
+from lidkit.io.tables import places
+from lidkit.io.wavscp import audio_files, parse_entry, wav_entry
+
+__all__ = [
+    "AudioError",
+    "audio_files",
+    "channel_count",
+    "open_audio",
+    "read_audio",
+    "read_utterances",
+    "resample",
+    "stream_audio",
+    "wav_entry",
+]
+log = logging.getLogger(__name__)
+
+MAX_OVERSHOOT = 0.5  # seconds by which a segment may outlast its recording, as in Kaldi
+_QUALITY = "HQ"
+
+Entry = str | Path | IO[bytes]  # a wav.scp value, a file, or an open stream
+
+
+class AudioError(LidkitError):
+    """One recording or segment cannot be read."""
+
+
+def _name(entry: Entry) -> str:
+    if not isinstance(entry, str | Path):
+        return str(getattr(entry, "name", "the stream"))
+    source = parse_entry(entry)
+    return str(source.path if source and not source.offset else entry)
+
+
+def _spool(stream: IO[bytes], stack: ExitStack) -> IO[bytes]:
+    """The rest of a stream, on disk: decoders need to seek, and memory is to stay constant."""
+    file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    shutil.copyfileobj(stream, file)
+    file.flush()
+    return file
+
+
+def _open(entry: Entry, stack: ExitStack) -> Sound:
+    if not isinstance(entry, str | Path):
+        return decode(_spool(entry, stack), stack)
+    source = parse_entry(entry)
+    if source is None:
+        with open_pipe(str(entry)) as output:
+            file = _spool(output, stack)
+        return decode(file, stack)
+    file = stack.enter_context(source.path.open("rb"))
+    if source.offset:
+        file.seek(source.offset)
+        header = file.read(8)
+        return _open(io.BytesIO(header + file.read(int.from_bytes(header[4:], "little"))), stack)
+    sound = decode(file if file.seekable() else _spool(file, stack), stack)
+    return sound if source.either_side and sound.channels == 1 else _select(sound, source.channel)
+
+
+def _select(sound: Sound, channel: int | None) -> Sound:
+    if channel is None:
+        return sound
+    if not 1 <= channel <= sound.channels:
+        raise LidkitError(f"no channel {channel}: it has {sound.channels}, counted from 1")
+    return Sound(sound.rate, 1, (block[:, channel - 1 : channel] for block in sound.blocks))
+
+
+@contextmanager
+def open_audio(entry: Entry, channel: int | None = None) -> Iterator[Sound]:
+    """A recording at its own rate, with all its channels or one. Any fault in reading it is an AudioError."""
+    try:
+        with ExitStack() as stack:
+            yield _select(_open(entry, stack), channel)
+    except LidkitError as error:
+        raise AudioError(f"{_name(entry)}: {error}") from None
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):  # the machine's fault, not this recording's
+            error.filename = error.filename or tempfile.gettempdir()
+            raise
+        raise AudioError(f"{_name(entry)}: {error.strerror or error}") from None
+
+
+def channel_count(path: Path | str) -> int:
+    """The number of channels in a file, from its header."""
+    with open_audio(Path(path)) as sound:
+        return sound.channels
+
+
+def stream_audio(entry: Entry, rate: int, channel: int | None = None) -> Iterator[np.ndarray]:
+    """The samples in float32 blocks, in constant memory. Channels are mixed unless one is chosen."""
+    with open_audio(entry, channel) as sound:
+        if sound.channels > 1:
+            log.warning("%s: mixing its %d channels", _name(entry), sound.channels)
+        blocks = _mixed(sound)
+        if sound.rate != rate:
+            blocks = _resampled(blocks, sound.rate, rate)
+        yield from filter(len, blocks)
+
+
+def _mixed(sound: Sound) -> Iterator[np.ndarray]:
+    count = 0
+    for block in sound.blocks:
+        with np.errstate(over="ignore", invalid="ignore"):
+            samples = functools.reduce(np.add, block.T) * np.float32(32768 / sound.channels)
+        if not (finite := np.isfinite(samples)).all():
+            raise LidkitError(
+                f"a sample at {(count + finite.argmin()) / sound.rate:.2f} s is NaN or infinite"
+            )
+        count += len(samples)
+        yield samples
+    if not count:
+        raise LidkitError("no audio: it has no samples")
+
+
+def _resampled(blocks: Iterator[np.ndarray], from_rate: int, to_rate: int) -> Iterator[np.ndarray]:
+    resampler = soxr.ResampleStream(from_rate, to_rate, 1, quality=_QUALITY)
+    yield from map(resampler.resample_chunk, blocks)
+    yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
+
+
+def resample(samples: np.ndarray, from_rate: float, to_rate: float) -> np.ndarray:
+    """(samples,) at another rate, as float32."""
+    samples = np.ascontiguousarray(samples, np.float32)
+    return samples if from_rate == to_rate else soxr.resample(samples, from_rate, to_rate, _QUALITY)
+
+
+def read_audio(entry: Entry, rate: int, channel: int | None = None) -> np.ndarray:
+    """All the samples, float32 (samples,). A str is a wav.scp value, and a Path is only ever a file."""
+    return np.concatenate([np.empty(0, np.float32), *stream_audio(entry, rate, channel)])
+
+
+class _Cutter:
+    """Cuts a stream of blocks, in order of start, keeping only the blocks that later cuts may need."""
+
+    def __init__(self, blocks: Iterator[np.ndarray]) -> None:
+        self.blocks = blocks
+        self.held: deque[tuple[int, np.ndarray]] = deque()  # each block with the index of its first sample
+        self.length = 0
+        self.fault: AudioError | None = None
+
+    def cut(self, start: int, end: int) -> np.ndarray:
+        """The samples from start to end, or as many of them as there are."""
+        while True:
+            while self.held and self.held[0][0] + len(self.held[0][1]) <= start:
+                self.held.popleft()
+            if self.length >= end or not self._advance():
+                break
+        needed = takewhile(lambda item: item[0] < end, self.held)
+        pieces = [block[max(start - first, 0) : end - first] for first, block in needed]
+        return np.concatenate([np.empty(0, np.float32), *pieces])
+
+    def _advance(self) -> bool:
+        try:
+            block = next(self.blocks, None)
+        except AudioError as error:
+            self.fault = error
+        if self.fault:
+            raise AudioError(self.fault)
+        if block is not None:
+            self.held.append((self.length, block))
+            self.length += len(block)
+        return block is not None
+
+
+def read_utterances(data: DataDir, rate: int) -> Iterator[tuple[str, np.ndarray | AudioError]]:
+    """Each utterance with its samples, or with the reason why it has none.
+
+    They come recording by recording, in order of time, so that each recording is decoded once.
+    """
+    lines = functools.cache(lambda: places(data.path / "segments") if data.path and data.segments else {})
+    for recording, utterances in _by_recording(data):
+        cutter = _Cutter(stream_audio(data.wav[recording], rate))
+        for utterance in utterances:
+            _, start, end = data.segment(utterance)
+            try:
+                samples = cutter.cut(round(start * rate), sys.maxsize if end is None else round(end * rate))
+            except AudioError as error:
+                yield utterance, AudioError(f"recording {recording}: {error}")
+                continue
+            duration = cutter.length / rate
+            overshoot = 0.0 if end is None else (round(end * rate) - cutter.length) / rate
+            late = not len(samples) and start > 0 and round(start * rate) >= cutter.length
+            if late or overshoot > 0:
+                fault = (
+                    f"{lines().get(utterance, 'segments')}: {utterance} "
+                    f"{f'starts at {start:g}' if late else f'ends at {end:g}'} s, "
+                    f"but recording {recording} lasts {duration:g} s"
+                )
+                if late or overshoot > MAX_OVERSHOOT:
+                    yield utterance, AudioError(f"{fault}. Correct the times, which are in seconds")
+                    continue
+                log.warning("%s: clipped", fault)
+            yield utterance, samples
+
+
+def _by_recording(data: DataDir) -> Iterator[tuple[str, list[str]]]:
+    """The utterances of each recording, by start. The sides of a call follow each other."""
+    files: dict[object, dict[str, list[str]]] = defaultdict(dict)
+    members: dict[str, list[str]] = defaultdict(list)
+    for utterance in data.utt2spk:
+        members[data.segment(utterance).recording].append(utterance)
+    for recording, utterances in members.items():
+        entry = data.wav[recording]
+        source = parse_entry(entry) if entry.endswith("|") else None
+        files[source.path if source else recording][recording] = utterances
+    for sides in files.values():
+        for recording, utterances in sides.items():
+            yield recording, sorted(utterances, key=lambda utterance: data.segment(utterance).start)

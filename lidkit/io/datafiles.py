@@ -1,0 +1,78 @@
+"""The files of a data directory: their names, what their lines may hold, and how they must agree."""
+
+import math
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from lidkit.errors import LidkitError, some
+from lidkit.io.files import read_text
+from lidkit.io.tables import check_labels, parse_table, where
+
+LABELS = ("utt2spk", "utt2lang", "utt2condition")
+ARCHIVES = ("feats.scp", "vad.scp", "ivector.scp", "xvector.scp")
+ESSENTIAL = ("segments", "wav.scp", *LABELS)  # nothing could make these again, so they are never ignored
+INVERSES = {"spk2utt": "utt2spk", "lang2utt": "utt2lang"}
+BY_SPEAKER = ("spk2gender", "cmvn.scp")
+BY_RECORDING = ("wav.scp", "reco2dur", "reco2file_and_channel")
+_NAMED = {*ESSENTIAL, *ARCHIVES, *INVERSES, *BY_SPEAKER, *BY_RECORDING, "text"}
+
+
+class Segment(NamedTuple):
+    """A stretch of a recording, in seconds. An end of None, which is -1 in the file, is the recording's end."""
+
+    recording: str
+    start: float = 0.0
+    end: float | None = None
+
+    def __str__(self) -> str:
+        end = -1 if self.end is None else round(float(self.end), 7)
+        return f"{self.recording} {round(float(self.start), 7)} {end}"
+
+
+def table_names(folder: Path) -> list[str]:
+    """The tables in a folder that belong to a data directory."""
+    names = (path.name for path in folder.iterdir() if not path.is_dir())
+    return sorted(name for name in names if name in _NAMED or re.fullmatch(r"utt2\w+", name))
+
+
+def load(path: Path, repeats: bool = False) -> dict[str, Any]:
+    """One table, with each line checked. Its values are text, or Segments."""
+    table = parse_table(read_text(path), path, repeats=repeats, bare_keys=path.name == "text")
+    if path.name in LABELS:
+        check_labels(table, path)
+    if path.name == "segments":
+        return {utterance: _segment(value, path, utterance) for utterance, value in table.items()}
+    return table
+
+
+def _segment(value: str, path: Path, utterance: str) -> Segment:
+    try:
+        recording, first, last = value.split()
+        start, end = float(first), float(last)
+    except ValueError:
+        fault = f"expected a recording, a start and an end in seconds, as in 'call1 0.5 3.2', not {value!r}"
+    else:
+        if 0 <= start < end < math.inf or (0 <= start < math.inf and end == -1):
+            return Segment(recording, start, None if end == -1 else end)
+        fault = f"{utterance} runs from {first} to {last}. Give a start of 0 or more and a later end, or -1"
+    raise LidkitError(f"{where(path, utterance)}: {fault}.")
+
+
+def invert(labels: Mapping[str, str]) -> dict[str, str]:
+    """spk2utt from utt2spk."""
+    members: dict[str, list[str]] = {}
+    for utterance in sorted(labels):
+        members.setdefault(labels[utterance], []).append(utterance)
+    return {label: " ".join(utterances) for label, utterances in members.items()}
+
+
+def mismatch(path: Path, keys: Collection[str], master: Path, expected: Collection[str]) -> str | None:
+    """How the keys of the table at `path` differ from those of `master`, if they do."""
+    if missing := [key for key in expected if key not in keys]:
+        return f"{path} has no line for {some(missing)} (see {where(master, missing[0])})"
+    if len(keys) > len(expected):
+        unknown = [key for key in keys if key not in expected]
+        return f"{where(path, unknown[0])}: {master.name} has no line for {some(unknown)}"
+    return None

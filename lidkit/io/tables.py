@@ -1,0 +1,96 @@
+"""Kaldi's text tables: on each line a key, then its value."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from lidkit.errors import LidkitError
+from lidkit.io.files import read_text, write_text
+
+
+def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
+    """The number of each line that is not blank, with its key and the rest."""
+    for number, line in enumerate(text.split("\n"), 1):
+        # Joining files that were saved on Windows leaves byte-order marks in the middle.
+        if fields := line.lstrip("\ufeff").rstrip().split(None, 1):
+            yield number, fields
+
+
+def parse_table(text: str, name: object, *, repeats: bool = False, bare_keys: bool = False) -> dict[str, str]:
+    """A table, in the order of its lines. `name` is for messages.
+
+    `repeats` allows a line to be given twice, and `bare_keys` allows an empty value.
+    """
+    table: dict[str, str] = {}
+    for number, fields in _rows(text):
+        key, value = fields if len(fields) == 2 else (fields[0], "")
+        if not value and not bare_keys:
+            raise LidkitError(
+                f"{name}, line {number}: {key!r} has no value. Give a key, a space and its value."
+            )
+        if key in table and not (repeats and table[key] == value):
+            first = next(number for number, fields in _rows(text) if fields[0] == key)
+            raise LidkitError(f"{name}, line {number}: {key} is already on line {first}. Keep one of them.")
+        table[key] = value
+    return table
+
+
+def read_table(path: Path | str) -> dict[str, str]:
+    """Each key with the rest of its line, in the file's order."""
+    return parse_table(read_text(Path(path)), path)
+
+
+def read_labels(path: Path | str) -> dict[str, str]:
+    """A table of exactly two columns, such as utt2spk or utt2lang."""
+    table = read_table(path)
+    check_labels(table, Path(path))
+    return table
+
+
+def check_labels(table: Mapping[str, str], path: Path) -> None:
+    """Refuse a table, read from `path`, that has a value of several words."""
+    if len(" ".join(table.values()).split()) != len(table):
+        key = next(key for key, value in table.items() if len(value.split()) != 1)
+        raise LidkitError(
+            f"{where(path, key)}: expected two columns, but {key} is followed by {table[key]!r}. "
+            "Ids and labels cannot hold spaces: join their words with _ or -."
+        )
+
+
+def read_list(path: Path | str) -> list[str]:
+    """Words, one or more on a line. A word that starts with # begins a comment."""
+    words = []
+    for _, fields in _rows(read_text(Path(path))):
+        for word in " ".join(fields).split():
+            if word.startswith("#"):
+                break
+            words.append(word)
+    return words
+
+
+def places(path: Path) -> dict[str, str]:
+    """'FILE, line N' for each key. Only messages need these, so the readers do not keep them."""
+    return {fields[0]: f"{path}, line {number}" for number, fields in _rows(read_text(path))}
+
+
+def where(path: Path, key: str) -> str:
+    """'FILE, line N' for one key."""
+    numbers = (number for number, fields in _rows(read_text(path)) if fields[0] == key)
+    return next((f"{path}, line {number}" for number in numbers), str(path))
+
+
+def format_table(table: Mapping[str, object], name: object) -> str:
+    """The text of a table. Python orders text as UTF-8 orders bytes, so this is Kaldi's order in any locale."""
+    lines = []
+    for key in sorted(table):
+        line = f"{key} {table[key]}"
+        if key.split() != [key]:
+            raise LidkitError(f"{name}: {key!r} cannot be an id. An id is one word, with no spaces.")
+        if "\n" in line or "\r" in line:
+            raise LidkitError(f"{name}: the value for {key} holds a line break: {table[key]!r}.")
+        lines.append(f"{line.rstrip()}\n")
+    return "".join(lines)
+
+
+def write_table(path: Path | str, mapping: Mapping[str, object]) -> None:
+    """Write a sorted table, whole or not at all."""
+    write_text(Path(path), format_table(mapping, path))
