@@ -1,0 +1,131 @@
+"""What a preparation script lists, and how the list becomes data directories."""
+
+import logging
+import os
+import re
+import shutil
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from lidkit.errors import LidkitError, some
+from lidkit.io import files
+from lidkit.io.audio import wav_entry
+from lidkit.io.datadir import DataDir, Segment
+from lidkit.io.tables import read_list
+
+log = logging.getLogger(__name__)
+
+# White space and ASCII signs, control characters, and the bytes of a file name that is not UTF-8.
+_UNSAFE_IN_ID = re.compile(r"\s|[^\w./\-\xa0-\ud7ff\ue000-\U0010ffff]")
+
+
+class Clip(NamedTuple):
+    """A labelled audio file, or one channel or stretch of it."""
+
+    name: str  # any text that tells this file from the corpus's others; ids are made from it
+    path: Path
+    language: str
+    speaker: str | None = None  # None where the corpus does not say
+    channel: int | None = None  # counts from 1
+    start: float = 0.0
+    end: float | None = None
+    condition: str | None = None  # a test segment's nominal duration: 3s, 10s or 30s
+
+    @property
+    def recording(self) -> str:
+        return _as_id(self.name) + (f"+ch{self.channel}" if self.channel else "")
+
+    @property
+    def is_cut(self) -> bool:
+        return self.start > 0 or self.end is not None
+
+    @property
+    def utterance(self) -> str:
+        return self.recording + (f"+{self.start}-{self.end or 'end'}" if self.is_cut else "")
+
+
+def _as_id(name: str) -> str:
+    """Escape as in a URL, so that different names keep different ids: 'a b.wav' is 'a%20b.wav'."""
+    return _UNSAFE_IN_ID.sub(lambda sign: "".join(f"%{byte:02X}" for byte in os.fsencode(sign[0])), name)
+
+
+def as_word(name: str) -> str:
+    """A language or speaker as one word, with accents composed: 'Swiss German' is 'Swiss_German'."""
+    return "_".join(unicodedata.normalize("NFC", name).split())
+
+
+def write_corpus(
+    out: Path, parts: Mapping[str, Sequence[Clip]], targets: Collection[str] = (), synthetic: bool = False
+) -> None:
+    """Write OUT/all, or OUT/train, OUT/test and perhaps OUT/dev.
+
+    Nothing is written unless every part is sound. Without `targets`, every language is a target.
+    """
+    _check_labels(clip for clips in parts.values() for clip in clips)
+    tables = {part: _tables(clips, out / part) for part, clips in parts.items()}
+    record = out / ".parts"  # so that a part from another corpus is never mistaken for one of this corpus
+    for stale in set(read_list(record) if record.exists() else ()) & {"all", "train", "dev", "test"} - set(
+        parts
+    ):
+        shutil.rmtree(out / stale, ignore_errors=True)
+    files.write_text(record, " ".join(sorted(parts)) + "\n")
+    for part, clips in parts.items():
+        listed = "".join(f"{language}\n" for language in sorted(targets))
+        _mark(out / part / "targets", bool(targets) and part in ("all", "train"), listed)
+        _mark(out / part / "synthetic", synthetic)
+        _write(out / part, tables[part], clips)
+
+
+def write_data_dir(folder: Path, clips: Sequence[Clip]) -> None:
+    _check_labels(clips)
+    _write(folder, _tables(clips, folder), clips)
+
+
+def _check_labels(clips: Iterable[Clip]) -> None:
+    seen: dict[str, str] = {}
+    for label in sorted(map(as_word, {clip.language for clip in clips})):
+        if (other := seen.setdefault(label.casefold(), label)) != label:
+            raise LidkitError(
+                f"the languages '{other}' and '{label}' differ only in case. Rename one of them."
+            )
+
+
+def _tables(clips: Sequence[Clip], folder: Path) -> DataDir:
+    if not clips:
+        raise LidkitError(f"found no audio for {folder}. See --help for the layout that is expected.")
+    data = DataDir(utt2spk={})
+    any_cut = any(clip.is_cut for clip in clips)
+    first: dict[str, Clip] = {}
+    for clip in clips:
+        utterance, recording = clip.utterance, clip.recording
+        if (other := first.setdefault(utterance, clip)) != clip:
+            raise LidkitError(
+                f"'{clip.name}' is listed twice, as {other.path} ({other.language}) and as {clip.path} "
+                f"({clip.language}). Remove one of them."
+            )
+        data.wav[recording] = wav_entry(clip.path.absolute(), clip.channel)
+        data.utt2lang[utterance] = as_word(clip.language)
+        data.utt2spk[utterance] = _as_id(as_word(clip.speaker) if clip.speaker else clip.name)
+        if any_cut:
+            data.segments[utterance] = Segment(recording, clip.start, clip.end)
+        if clip.condition:
+            data.extra.setdefault("utt2condition", {})[utterance] = clip.condition
+    return data
+
+
+def _write(folder: Path, data: DataDir, clips: Sequence[Clip]) -> None:
+    unknown = not all(clip.speaker for clip in clips)
+    _mark(folder / "speakers_unknown", unknown)
+    data.write(folder)
+    languages = sorted(set(data.utt2lang.values()))
+    speakers = "unknown speakers" if unknown else f"{len(set(data.utt2spk.values()))} speakers"
+    log.info(f"{folder}: {len(data.utt2spk)} utterances, {speakers}, languages {some(languages)}")
+
+
+def _mark(path: Path, wanted: bool, text: str = "") -> None:
+    if wanted:
+        files.write_text(path, text)
+    else:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,156 @@
+"""A manifest: a CSV or TSV file with a header, and a row for each labelled file, channel or stretch."""
+
+import csv
+import logging
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from lidkit.corpora.clips import Clip, as_word
+from lidkit.errors import LidkitError, some
+from lidkit.io import files
+
+log = logging.getLogger(__name__)
+
+# The headings that each column may have, in lower case and without punctuation. Its own name comes first.
+_HEADINGS = {
+    "path": "path file filename filepath audio audiofile audiopath audiofilepath wav wavpath",
+    "language": "language lang locale label",
+    "speaker": "speaker speakerid spk spkid clientid",
+    "start": "start starts startsec startseconds starttime begin",
+    "end": "end ends endsec endseconds endtime stop",
+    "channel": "channel side",
+}
+_CHANNELS = {"a": 1, "b": 2, "l": 1, "r": 2, "left": 1, "right": 2}
+
+
+def read_manifest(manifest: Path) -> list[Clip]:
+    """Relative paths start from the manifest's folder. A row that repeats another counts once."""
+    folder = manifest.parent.resolve()
+    found: dict[str, tuple[int, Clip]] = {}
+    for line, row in _rows(manifest):
+        try:
+            clip = _clip(row, folder)
+        except ValueError as error:
+            raise LidkitError(f"{manifest}, line {line}: {error}") from None
+        first, other = found.setdefault(clip.utterance, (line, clip))
+        if other != clip:
+            raise LidkitError(
+                f"{manifest}, lines {first} and {line}: the same audio has two languages or speakers. "
+                "Remove one row, or tell them apart with the columns start and end, or channel."
+            )
+    if not found:
+        raise LidkitError(f"{manifest} has no rows below its header")
+    return [clip for _, clip in found.values()]
+
+
+def _rows(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    """Line numbers, and cells by column. Titles above the header, comments and empty rows are passed over."""
+    lines = files.read_text(manifest).split("\n")
+    top, delimiter, header = _header(manifest, lines)
+    columns = _columns(manifest, header)
+    # A TSV file may hold a lone quotation mark, which must not swallow the rows after it.
+    quoting: Literal[0, 3] = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
+    body = ("" if re.match(r"#(\s|#|$)", line) else line.rstrip() + "\n" for line in lines[top:])
+    reader = csv.reader(body, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
+    line = top + 1
+    try:
+        for row in reader:
+            cells = [_unquoted(cell.strip()) if delimiter == "\t" else cell.strip() for cell in row]
+            if any(cells[len(header) :]):
+                raise LidkitError(
+                    f"{manifest}, line {line}: more cells than the header has. "
+                    f"Put quotation marks around a cell that holds {delimiter!r}."
+                )
+            if any(cells) and cells != header:
+                yield line, {column: cells[n] if n < len(cells) else "" for column, n in columns.items()}
+            line = top + reader.line_num + 1
+    except csv.Error as error:
+        raise LidkitError(f"{manifest}, line {line}: check the quotation marks ({error})") from None
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if re.fullmatch(r'".*"', cell) else cell
+
+
+def _header(manifest: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+    """The first line that names the path and the language: its number, its delimiter and its cells."""
+    for number, line in enumerate(lines[:20], 1):
+        for delimiter in "\t;,|":
+            cells = [_unquoted(cell.strip()) for cell in line.split(delimiter)]
+            if _places(cells, "path") and _places(cells, "language"):
+                return number, delimiter, cells
+    raise LidkitError(
+        f"{manifest} has no header that names the columns path and language. Begin it with a line such as "
+        "'path,language,speaker', separated by commas, semicolons or tabs."
+    )
+
+
+def _places(header: list[str], column: str) -> list[int]:
+    """Where a column stands under its own name, or else under any of its others."""
+    names = [re.sub(r"[\W_]", "", heading).lower() for heading in header]
+    accepted = [column] if column in names else _HEADINGS[column].split()
+    return [n for n, name in enumerate(names) if name in accepted]
+
+
+def _columns(manifest: Path, header: list[str]) -> dict[str, int]:
+    columns = {}
+    for column in _HEADINGS:
+        places = _places(header, column)
+        if len(places) > 1:
+            rivals = " and ".join(header[n] for n in places)
+            raise LidkitError(f"{manifest}: {rivals} could each be the {column}. Name just one '{column}'.")
+        if places:
+            columns[column] = places[0]
+    unused = [heading for n, heading in enumerate(header) if heading and n not in columns.values()]
+    # To pass over such a column would give a whole recording the label of a part of it.
+    times = [heading for heading in unused if re.match(r"(offset|start|begin|end)(\b|_)", heading.lower())]
+    if not {"start", "end"} <= set(columns) and (times or "start" in columns):
+        raise LidkitError(f"{manifest}: give times in seconds, in two columns named start and end")
+    if unused:
+        log.info(f"{manifest}: columns not used: {some(unused)}")
+    return columns
+
+
+def _clip(row: dict[str, str], folder: Path) -> Clip:
+    for column in ("path", "language"):
+        if not row[column]:
+            raise ValueError(f"the {column} is empty. Fill it in or remove the row.")
+    path = _existing(row["path"], folder)
+    start = _seconds(row["start"]) if row.get("start") else 0.0
+    end = None if row.get("end", "") in ("", "-1") else _seconds(row["end"])
+    if end is not None and end <= start:
+        raise ValueError(f"the end, {row['end']}, is not after the start. It is a time, not a duration.")
+    name = str(path).removeprefix(f"{folder}/")
+    speaker = as_word(row.get("speaker", "")).casefold() or None
+    channel = _channel(row["channel"]) if row.get("channel") else None
+    return Clip(name, path, as_word(row["language"]), speaker, channel, start, end)
+
+
+def _existing(text: str, folder: Path) -> Path:
+    for spelling in (text, text.replace("\\", "/")):
+        path = folder / (Path(spelling).expanduser() if spelling.startswith("~/") else spelling)
+        if path.is_file():
+            # One spelling for each file, so that a/../b.wav and b.wav are known to be the same.
+            return Path(os.path.realpath(path.parent), path.name) if ".." in path.parts else path
+    raise ValueError(f"there is no file {folder / text}. A relative path starts from the manifest's folder.")
+
+
+def _seconds(text: str) -> float:
+    """75.5, 75,5 or 1:15.5."""
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise ValueError(f"the comma in {text} could mark thousands or decimals. Write a point for decimals.")
+    if not re.fullmatch(r"(\d+:){0,2}(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d\d?)?", text):
+        raise ValueError(f"'{text}' is not a time. Write seconds, such as 75.5, or 1:15.5.")
+    fields = reversed(text.replace(",", ".").split(":"))
+    return round(sum(float(field) * 60**n for n, field in enumerate(fields)), 6)
+
+
+def _channel(text: str) -> int:
+    if re.fullmatch(r"0*[1-9]\d*(\.0+)?", text):
+        return int(float(text))
+    if text.lower() not in _CHANNELS:
+        raise ValueError(f"'{text}' is not a channel. Count from 1, or write A or B, left or right.")
+    return _CHANNELS[text.lower()]
