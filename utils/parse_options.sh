@@ -65,7 +65,9 @@ _options_has() {
 
 # Sources a configuration file. A misspelt name would otherwise be set, and silently have no effect.
 _options_source() {
-  local _text _line _number=0 _setting='^[[:space:]]*(export +)?([-a-z][-a-zA-Z0-9_]*)( *=)( +[^ #])?'
+  local _text _line _name _rest _number=0
+  local _setting='^[[:space:]]*(export +)?([-[:alnum:]_]+)(.*)' _environment='^[[:space:]]*export +[[:upper:]]'
+  local _loose_space=$'^=[^"\'$\\\\(;#[:space:]]*[[:space:]]+[^#[:space:]]'
   [[ -r $1 && ! -d $1 ]] || _options_fail "cannot read the configuration file $1."
   _text=$(<"$1")
   _text=${_text#$'\xef\xbb\xbf'}
@@ -73,11 +75,13 @@ _options_source() {
   _text=${_text//$'\r'/$'\n'}
   while IFS= read -r _line; do
     _number=$((_number + 1))
-    if [[ ! $_line =~ $_setting ]]; then continue; fi
-    if [[ ${BASH_REMATCH[2]} == *-* || ${BASH_REMATCH[3]}${BASH_REMATCH[4]} != = ]]; then
-      _options_fail "$1, line $_number: write a setting as some_name=value, with no hyphens or spaces."
+    if [[ $_line =~ $_environment || ! $_line =~ $_setting ]]; then continue; fi
+    _name=${BASH_REMATCH[2]} _rest=${BASH_REMATCH[3]}
+    if [[ $_name != *-* && $_rest == =* && ! $_rest =~ $_loose_space ]]; then
+      _options_has "$_name" || _options_fail "$1, line $_number: unknown option $_name."
+    elif [[ $_name == *-* || $_rest == [=:]* || $_rest == ' ='* ]] || _options_has "$_name"; then
+      _options_fail "$1, line $_number: write a setting as some_name=value or some_name=\"two words\"."
     fi
-    _options_has "${BASH_REMATCH[2]}" || _options_fail "$1, line $_number: unknown option ${BASH_REMATCH[2]}."
   done <<<"$_text"
   "$BASH" -n <<<"$_text" || _options_fail "$1 is not valid Bash. Check its quotes."
   # shellcheck source=/dev/null

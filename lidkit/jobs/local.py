@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import time
-from collections import deque
 from collections.abc import Generator
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -52,6 +51,8 @@ def _lanes(request: Request, tasks: int) -> list[dict[str, str]]:
         shares = [devices[start : start + gpus] for start in range(0, len(devices) - gpus + 1, gpus)]
         count = min(count, len(shares))
     count = int(request.options.get("max_jobs_run", count))
+    if os.environ.get("LIDKIT_SLOTS"):  # more lanes would only wait
+        count = min(count, usable_cpus())
     if request.memory:
         count = min(count, memory_limit() // request.memory)
     return [
@@ -74,7 +75,8 @@ class _Pool:
         self.outcomes: SimpleQueue[Outcome | Exception] = SimpleQueue()
         self._request = request
         self._script = task_function(request) + _GUARDED
-        self._waiting = deque(tasks)
+        self._waiting = iter(tasks)
+        self._stopped = False
         self._running: set[int] = set()
         self._lock = Lock()
         self._lifeline, _ = os.pipe()
@@ -82,17 +84,17 @@ class _Pool:
     def work(self, environment: dict[str, str]) -> None:
         slots, request = os.environ.get("LIDKIT_SLOTS"), self._request
         try:
-            while self._waiting:
+            for task in self._waiting:
                 with claim(Path(slots), request.threads, request.memory) if slots else nullcontext():
-                    self._run_next(os.environ | environment)
+                    code = self._run(task, os.environ | environment)
+                self.outcomes.put(Outcome(task, code))
         except Exception as error:
             self.outcomes.put(error)
 
-    def _run_next(self, environment: dict[str, str]) -> None:
+    def _run(self, task: int, environment: dict[str, str]) -> int | None:
         with self._lock:
-            if not self._waiting:
-                return
-            task = self._waiting.popleft()
+            if self._stopped:
+                return None
             process = subprocess.Popen(
                 ["bash", "-c", self._script, "bash", str(task)],
                 stdin=self._lifeline,
@@ -105,17 +107,28 @@ class _Pool:
         code = process.wait()
         _signal_group(process.pid, signal.SIGKILL)  # whatever the task left in the background
         self._running.remove(process.pid)
-        self.outcomes.put(Outcome(task, code if code >= 0 else 128 - code))
+        return code if code >= 0 else 128 - code
 
     def stop(self) -> None:
         with self._lock:
-            self._waiting.clear()
+            self._stopped = True
+        groups = _groups_in(self._running.copy())
         for number in (signal.SIGTERM, signal.SIGKILL):
-            for group in list(self._running):
+            for group in groups:
                 _signal_group(group, number)
             deadline = time.monotonic() + _SECONDS_TO_TIDY_UP
             while self._running and time.monotonic() < deadline:
                 time.sleep(0.01)
+
+
+def _groups_in(sessions: set[int]) -> set[int]:
+    """The tasks' process groups and, on Linux, those that programs such as `timeout` made within them."""
+    groups = set(sessions)
+    for entry in Path("/proc").glob("[0-9]*") if sessions else ():
+        with suppress(OSError):
+            if os.getsid(int(entry.name)) in sessions:
+                groups.add(os.getpgid(int(entry.name)))
+    return groups
 
 
 def _signal_group(group: int, number: int) -> None:

@@ -14,7 +14,7 @@ run_task() {{
   trap : TERM
   printf '# %s\\n# Started at %s on %s\\n#\\n' "$_command" "$(date)" "$HOSTNAME" >"$_log" || return 1
   SECONDS=0
-  {{ (
+  (
     set --
     {setup}
     trap 'exit 143' TERM
@@ -23,7 +23,7 @@ run_task() {{
     export VECLIB_MAXIMUM_THREADS={threads}
     set -o pipefail
     eval "$_command"
-  ); }} </dev/null >>"$_log" 2>&1
+  ) </dev/null >>"$_log" 2>&1
   _code=$? _ending=
   if ((_code > 128 && _code <= 192)); then _ending="; signal $((_code - 128))"; fi
   {{

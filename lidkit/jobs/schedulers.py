@@ -1,0 +1,185 @@
+"""What differs between Slurm and Grid Engine: their flags, and how to ask about a job or cancel it."""
+
+import os
+import pwd
+import re
+import subprocess
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+
+class Unreachable(Exception):
+    """The scheduler gave no answer, for now."""
+
+
+class State(NamedTuple):
+    """What a scheduler says of a task. One that ended with neither code nor reason may have succeeded."""
+
+    ended: bool
+    code: int | None = None
+    reason: str = ""
+
+
+class Scheduler(ABC):
+    name: str
+    config_file: str
+    default_config: str
+    index_variable: str  # where a task finds its place in the array
+    unwanted_flags: str  # a pattern for flags whose work the runner does: waiting, and changing folder
+    # Patterns for what submitting prints: the job, and two kinds of refusal.
+    job_pattern: str
+    too_many_tasks: str
+    unreachable: str
+
+    @abstractmethod
+    def array_flags(self, size: int, at_once: str | None) -> str:
+        """Flags that submit tasks 1 to `size`. The tasks write their own logs."""
+
+    @abstractmethod
+    def states(self, job: str) -> dict[int, State]:
+        """By array index. A task that the scheduler no longer knows is absent."""
+
+    @abstractmethod
+    def cancel(self, job: str) -> None: ...
+
+
+class Slurm(Scheduler):
+    name = "Slurm"
+    config_file = "conf/slurm.conf"
+    default_config = """
+        command sbatch --export=ALL --nodes=1 --ntasks=1
+        option mem=* --mem=$0
+        option mem=0
+        option num_threads=* --cpus-per-task=$0
+        option gpu=* --gres=gpu:$0
+        option gpu=0
+        option time=* --time=$0
+    """
+    index_variable = "SLURM_ARRAY_TASK_ID"
+    unwanted_flags = r"--wait|-W"
+    job_pattern = r"^(?:Submitted batch job )?(\d+(?:;\S+)?)$"  # 123, or 123;cluster
+    too_many_tasks = r"Invalid job array specification|MaxSubmitJob"
+    unreachable = r"Unable to contact|timed out|temporarily|Zero Bytes|Transport endpoint|in standby mode"
+
+    def array_flags(self, size: int, at_once: str | None) -> str:
+        limit = f"%{at_once}" if at_once else ""
+        return f"--parsable --output=/dev/null --error=/dev/null --array=1-{size}{limit}"
+
+    def states(self, job: str) -> dict[int, State]:
+        number, cluster = self._locate(job)
+        columns = "--Format=ArrayTaskID:1000,State:30,exit_code:12"
+        command = [
+            "squeue",
+            *cluster,
+            "--noheader",
+            "--all",
+            "--array",
+            "--states=all",
+            columns,
+            "-j",
+            number,
+        ]
+        rows = re.findall(r"^(\d\S*) +(\w+) +(\d+)", _ask(command, harmless="Invalid job id"), re.M)
+        return {i: self._state(name, int(status)) for ids, name, status in rows for i in _indices(ids)}
+
+    def cancel(self, job: str) -> None:
+        number, cluster = self._locate(job)
+        _ask(["scancel", *cluster, number], harmless="Invalid job id|already completing")
+
+    @staticmethod
+    def _locate(job: str) -> tuple[str, list[str]]:
+        number, _, cluster = job.partition(";")
+        return number, ["--clusters", cluster] if cluster else []
+
+    @staticmethod
+    def _state(name: str, status: int) -> State:
+        reasons = {
+            "OUT_OF_MEMORY": "it ran out of memory; raise --mem",
+            "TIMEOUT": "it reached its time limit; raise --time",
+            "DEADLINE": "it missed its deadline",
+            "CANCELLED": "it was cancelled",
+            "PREEMPTED": "it was preempted",
+            "NODE_FAIL": "its node failed",
+            "BOOT_FAIL": "its node did not start",
+        }
+        if name in reasons:
+            return State(True, reason=f"Slurm says {reasons[name]} ({name})")
+        if name == "FAILED":  # the status is as wait() gives it
+            return State(True, code=128 + status % 128 if status % 128 else status // 256 or 1)
+        return State(True, code=0) if name == "COMPLETED" else State(False)
+
+
+class GridEngine(Scheduler):
+    name = "Grid Engine"
+    config_file = "conf/queue.conf"
+    default_config = """
+        command qsub -V -S /bin/bash
+        option mem=* -l mem_free=$0
+        option mem=0
+        option num_threads=* -pe smp $0
+        option num_threads=1
+        option gpu=* -l gpu=$0
+        option gpu=0
+        option time=* -l h_rt=$0
+    """
+    index_variable = "SGE_TASK_ID"
+    unwanted_flags = r"-sync +\w+|-cwd"
+    job_pattern = r"^(?:Your job-array )?(\d+)\.\d+-\d+:\d+"
+    too_many_tasks = r"job with more than \d+ tasks"
+    unreachable = r"gdi request|qmaster|commlib"
+
+    def array_flags(self, size: int, at_once: str | None) -> str:
+        return f"-terse -o /dev/null -e /dev/null -t 1-{size}" + (f" -tc {at_once}" if at_once else "")
+
+    def states(self, job: str) -> dict[int, State]:
+        listing = _ask(["qstat", "-xml", "-s", "prs", "-u", pwd.getpwuid(os.getuid()).pw_name])
+        try:
+            entries = ElementTree.fromstring(listing).findall(f".//job_list[JB_job_number='{job}']")
+        except ElementTree.ParseError as error:
+            raise Unreachable(f"qstat's answer is not XML ({error})") from None
+        states: dict[int, State] = {}
+        for entry in entries:
+            state = State(False)
+            if "E" in entry.findtext("state", ""):  # it would wait in the queue for ever
+                found = re.search(r"^error reason.*?:\s*(.*)", _ask(["qstat", "-j", job]), re.M)
+                state = State(True, reason=f"Grid Engine could not run it ({found[1] if found else 'Eqw'})")
+            states |= dict.fromkeys(_indices(entry.findtext("tasks", "1")), state)
+        return states
+
+    def cancel(self, job: str) -> None:
+        _ask(["qdel", job], harmless="does not exist|already in deletion")
+
+
+def _indices(text: str) -> list[int]:
+    """The numbers in a list such as 1,4-8:2, which may end with Slurm's limit, %3."""
+    spans = re.findall(r"(\d+)(?:-(\d+)(?::(\d+))?)?", text.partition("%")[0])
+    return [i for low, high, step in spans for i in range(int(low), int(high or low) + 1, int(step or 1))]
+
+
+def run_client(command: list[str]) -> subprocess.CompletedProcess[str]:
+    # A user's own filters for these commands could hide our job.
+    environment = {
+        name: value for name, value in os.environ.items() if not re.match("SQUEUE_|SCANCEL_", name)
+    }
+    try:
+        return subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            env=environment,
+            timeout=120,
+            start_new_session=True,  # out of Ctrl-C's reach
+        )
+    except subprocess.TimeoutExpired:
+        raise Unreachable("timed out") from None
+
+
+def _ask(command: list[str], harmless: str = "") -> str:
+    """A scheduler command's output. It may fail with a message that matches `harmless`."""
+    done = run_client(command)
+    said = (done.stderr + done.stdout).strip()
+    if done.returncode and not (harmless and re.search(harmless, said)):
+        raise Unreachable(said)
+    return done.stdout
