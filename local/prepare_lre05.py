@@ -31,10 +31,5 @@ def read(corpus: Path) -> list[Clip]:
     ]
 
 
-def main() -> None:
-    args = corpora.parser(__doc__).parse_args()
-    corpora.write_data_dir(args.out, read(args.corpus))
-
-
 if __name__ == "__main__":
-    script.run(main)
+    script.run(lambda: corpora.convert(__doc__, read))

@@ -102,7 +102,7 @@ def test_ambiguous_folders_stop(tmp_path, names, message):
     "text",
     [
         'path,language,speaker,start,end\n"d/a, b.wav",NA,001,1.5,75\nc.wav,Swiss German,,,\n',
-        "\ufeffPath;Language;Speaker ID;Start;End\r\n\r\nd/a, b.wav;NA;001;1,5;1:15\r\n"
+        "\ufeffPath;Language;Speaker ID;Start;End\r\n\r\nd/a, b.wav;NA;001;1,500;1:15\r\n"
         ";;;;\r\nc.wav;Swiss German",
         'notes\tlang\tfile\tspk\tstart\tend\n"x\tNA\t"d/a, b.wav"\t001\t1.5\t75\n'
         'y"\tSwiss  German\tc.wav\t\t0\t-1\n',
@@ -125,6 +125,7 @@ def test_manifests_as_people_save_them(tmp_path, text):
         ("a.wav,en\n", "no header"),
         ("path,language\n", "no rows"),
         ("path,language\n\nb.wav,en\n", "line 3: there is no file .*b.wav"),
+        ('path,language\na.wav,"en\nde"\n', "line 2: .*line break"),
         ("path,language\na.wav,\n", "line 2: the language is empty"),
         ("path,language\na.wav,en\na.wav,de\n", "lines 2 and 3"),
         ("path,language\na.wav,en,us\n", "line 2: more cells"),
@@ -142,6 +143,12 @@ def test_bad_manifests_name_the_cause(tmp_path, text, message):
     touch(tmp_path, "a.wav")
     with pytest.raises(LidkitError, match=message):
         read_manifest(write(tmp_path / "list.csv", text))
+
+
+def test_a_manifest_finds_a_name_whose_accents_are_stored_apart(tmp_path):
+    (stored,) = touch(tmp_path, unicodedata.normalize("NFD", "été.wav"))
+    (clip,) = read_manifest(write(tmp_path / "list.csv", "path,language\nété.wav,fr\n"))
+    assert clip.path.samefile(stored)
 
 
 def test_a_call_with_a_language_on_each_side(tmp_path):

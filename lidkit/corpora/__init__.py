@@ -1,7 +1,16 @@
 """Corpora as their owners keep them, turned into data directories. Most scripts need only these names."""
 
-from lidkit.corpora.arguments import names, parser
+from lidkit.corpora.arguments import convert, names, parser
 from lidkit.corpora.clips import Clip, write_corpus, write_data_dir
 from lidkit.corpora.folders import audio_files, subfolders
 
-__all__ = ["Clip", "audio_files", "names", "parser", "subfolders", "write_corpus", "write_data_dir"]
+__all__ = [
+    "Clip",
+    "audio_files",
+    "convert",
+    "names",
+    "parser",
+    "subfolders",
+    "write_corpus",
+    "write_data_dir",
+]

@@ -1,9 +1,11 @@
 """The command line that preparation scripts share."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 
 from lidkit import script
+from lidkit.corpora.clips import Clip, write_data_dir
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -12,6 +14,12 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     shared.add_argument("corpus", type=Path, metavar="CORPUS", help="where the corpus is; it is only read")
     shared.add_argument("out", type=Path, metavar="OUT", help="the folder to write")
     return shared
+
+
+def convert(description: str | None, read: Callable[[Path], list[Clip]]) -> None:
+    """The whole of a script that has no options and writes one data directory."""
+    args = parser(description).parse_args()
+    write_data_dir(args.out, read(args.corpus))
 
 
 def names(text: str) -> list[str]:

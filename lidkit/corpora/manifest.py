@@ -4,6 +4,7 @@ import csv
 import logging
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
@@ -65,7 +66,10 @@ def _rows(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
                     f"Put quotation marks around a cell that holds {delimiter!r}."
                 )
             if any(cells) and cells != header:
-                yield line, {column: cells[n] if n < len(cells) else "" for column, n in columns.items()}
+                named = {column: cells[n] if n < len(cells) else "" for column, n in columns.items()}
+                if delimiter == ";":  # spreadsheets choose it where the comma marks decimals
+                    named |= {time: named[time].replace(",", ".") for time in named.keys() & {"start", "end"}}
+                yield line, named
             line = top + reader.line_num + 1
     except csv.Error as error:
         raise LidkitError(f"{manifest}, line {line}: check the quotation marks ({error})") from None
@@ -118,6 +122,8 @@ def _clip(row: dict[str, str], folder: Path) -> Clip:
     for column in ("path", "language"):
         if not row[column]:
             raise ValueError(f"the {column} is empty. Fill it in or remove the row.")
+    if re.search(r"[\x00-\x1f]", row["language"]):
+        raise ValueError(f"the language {row['language']!r} holds a line break or another control character")
     path = _existing(row["path"], folder)
     start = _seconds(row["start"]) if row.get("start") else 0.0
     end = None if row.get("end", "") in ("", "-1") else _seconds(row["end"])
@@ -130,7 +136,9 @@ def _clip(row: dict[str, str], folder: Path) -> Clip:
 
 
 def _existing(text: str, folder: Path) -> Path:
-    for spelling in (text, text.replace("\\", "/")):
+    """The file, though the manifest was written on Windows, or its accents were typed another way."""
+    unix = text.replace("\\", "/")
+    for spelling in (text, unicodedata.normalize("NFC", unix), unicodedata.normalize("NFD", unix)):
         path = folder / (Path(spelling).expanduser() if spelling.startswith("~/") else spelling)
         if path.is_file():
             # One spelling for each file, so that a/../b.wav and b.wav are known to be the same.
