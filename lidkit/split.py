@@ -37,7 +37,7 @@ def hold_out(utt2spk: Mapping[str, str], utt2lang: Mapping[str, str], share: flo
         members[utt2lang[utterance]].append(utterance)
     sizes = {language: Counter(utt2spk[key] for key in keys) for language, keys in members.items()}
     speakers = _held_speakers({key: count for key, count in sizes.items() if len(count) > 1}, share, seed)
-    held = set()
+    held: set[str] = set()
     for language, utterances in members.items():
         if len(sizes[language]) > 1:
             held.update(key for key in utterances if utt2spk[key] in speakers)

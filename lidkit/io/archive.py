@@ -54,7 +54,7 @@ def archive_path(location: str) -> Path | None:
 def _open(source: str) -> AbstractContextManager[BinaryIO]:
     if source.endswith("|"):
         return open_pipe(source)
-    return nullcontext(sys.stdin.buffer) if source == "-" else open(source, "rb")  # noqa: PTH123, SIM115
+    return nullcontext(sys.stdin.buffer) if source == "-" else open(source, "rb")  # noqa: PTH123
 
 
 def _fault(place: str, error: Exception) -> LidkitError:
@@ -101,14 +101,15 @@ def read_archive(specifier: str | Path) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def _read_scp(source: str) -> Iterator[tuple[str, np.ndarray]]:
-    try:
-        if source == "-" or source.endswith("|"):
+    if source == "-" or source.endswith("|"):
+        try:
             with _open(source) as file:
-                table = parse_table(file.read().decode(), "its output")
-        else:
-            table = read_table(source)
-    except (LidkitError, OSError, ValueError) as error:
-        raise error if str(error).startswith(source) else _fault(source, error) from None
+                text = file.read().decode()
+        except (LidkitError, ValueError) as error:
+            raise _fault(source, error) from None
+        table = parse_table(text, source)
+    else:
+        table = read_table(source)
     for key, location in table.items():
         try:
             yield key, _read(location)
@@ -136,7 +137,7 @@ def _read_key(file: BinaryIO) -> str:
     word = bytearray()
     while (byte := file.read(1)) and not (word and byte.isspace()):
         if byte == b"\0":
-            # An empty compressed matrix is followed by four spare zeros.
+            # Kaldi leaves four spare zeros after an empty compressed matrix.
             if word or file.read(3) != bytes(3):
                 raise ValueError("not a Kaldi archive: expected a key, a space and an array")
         elif not byte.isspace():

@@ -4,13 +4,11 @@ import errno
 import functools
 import io
 import logging
+import math
 import shutil
-import sys
 import tempfile
-from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import takewhile
 from pathlib import Path
 from typing import IO
 
@@ -18,9 +16,11 @@ import numpy as np
 import soxr
 
 from lidkit.errors import LidkitError
+from lidkit.io.cutting import Cutter, by_recording
 from lidkit.io.datadir import DataDir
-from lidkit.io.decoders import Sound, decode
+from lidkit.io.decoders import decode
 from lidkit.io.pipes import open_pipe
+from lidkit.io.sound import Sound
 from lidkit.io.tables import places
 from lidkit.io.wavscp import audio_files, parse_entry, wav_entry
 
@@ -38,7 +38,7 @@ __all__ = [
 log = logging.getLogger(__name__)
 
 MAX_OVERSHOOT = 0.5  # seconds by which a segment may outlast its recording, as in Kaldi
-_QUALITY = "HQ"
+_QUALITY = "HQ"  # MQ is no faster, and LQ loses the top of the telephone band
 
 Entry = str | Path | IO[bytes]  # a wav.scp value, a file, or an open stream
 
@@ -99,7 +99,9 @@ def open_audio(entry: Entry, channel: int | None = None) -> Iterator[Sound]:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):  # the machine's fault, not this recording's
             error.filename = error.filename or tempfile.gettempdir()
             raise
-        raise AudioError(f"{_name(entry)}: {error.strerror or error}") from None
+        relative = error.errno == errno.ENOENT and isinstance(entry, str) and not entry.startswith("/")
+        hint = f". Paths start from {Path.cwd()}, and a command must end with |" if relative else ""
+        raise AudioError(f"{_name(entry)}: {error.strerror or error}{hint}") from None
 
 
 def channel_count(path: Path | str) -> int:
@@ -151,80 +153,27 @@ def read_audio(entry: Entry, rate: int, channel: int | None = None) -> np.ndarra
     return np.concatenate([np.empty(0, np.float32), *stream_audio(entry, rate, channel)])
 
 
-class _Cutter:
-    """Cuts a stream of blocks, in order of start, keeping only the blocks that later cuts may need."""
-
-    def __init__(self, blocks: Iterator[np.ndarray]) -> None:
-        self.blocks = blocks
-        self.held: deque[tuple[int, np.ndarray]] = deque()  # each block with the index of its first sample
-        self.length = 0
-        self.fault: AudioError | None = None
-
-    def cut(self, start: int, end: int) -> np.ndarray:
-        """The samples from start to end, or as many of them as there are."""
-        while True:
-            while self.held and self.held[0][0] + len(self.held[0][1]) <= start:
-                self.held.popleft()
-            if self.length >= end or not self._advance():
-                break
-        needed = takewhile(lambda item: item[0] < end, self.held)
-        pieces = [block[max(start - first, 0) : end - first] for first, block in needed]
-        return np.concatenate([np.empty(0, np.float32), *pieces])
-
-    def _advance(self) -> bool:
-        try:
-            block = next(self.blocks, None)
-        except AudioError as error:
-            self.fault = error
-        if self.fault:
-            raise AudioError(self.fault)
-        if block is not None:
-            self.held.append((self.length, block))
-            self.length += len(block)
-        return block is not None
-
-
 def read_utterances(data: DataDir, rate: int) -> Iterator[tuple[str, np.ndarray | AudioError]]:
     """Each utterance with its samples, or with the reason why it has none.
 
     They come recording by recording, in order of time, so that each recording is decoded once.
     """
-    lines = functools.cache(lambda: places(data.path / "segments") if data.path and data.segments else {})
-    for recording, utterances in _by_recording(data):
-        cutter = _Cutter(stream_audio(data.wav[recording], rate))
+    lines = functools.cache(lambda: places(data.path / "segments") if data.path else {})
+    for recording, utterances in by_recording(data):
+        cutter = Cutter(stream_audio(data.wav[recording], rate), rate)
         for utterance in utterances:
             _, start, end = data.segment(utterance)
             try:
-                samples = cutter.cut(round(start * rate), sys.maxsize if end is None else round(end * rate))
-            except AudioError as error:
+                samples = cutter.cut(start, end)
+            except LidkitError as error:
                 yield utterance, AudioError(f"recording {recording}: {error}")
                 continue
-            duration = cutter.length / rate
-            overshoot = 0.0 if end is None else (round(end * rate) - cutter.length) / rate
-            late = not len(samples) and start > 0 and round(start * rate) >= cutter.length
-            if late or overshoot > 0:
-                fault = (
-                    f"{lines().get(utterance, 'segments')}: {utterance} "
-                    f"{f'starts at {start:g}' if late else f'ends at {end:g}'} s, "
-                    f"but recording {recording} lasts {duration:g} s"
-                )
-                if late or overshoot > MAX_OVERSHOOT:
+            if overshoot := cutter.overshoot(start, end):
+                place = lines().get(utterance, "segments")
+                times = f"starts at {start:g}" if overshoot == math.inf else f"ends at {end:g}"
+                fault = f"{place}: {utterance} {times} s, but {recording} lasts {cutter.length / rate:g} s"
+                if overshoot > MAX_OVERSHOOT:
                     yield utterance, AudioError(f"{fault}. Correct the times, which are in seconds")
                     continue
                 log.warning("%s: clipped", fault)
             yield utterance, samples
-
-
-def _by_recording(data: DataDir) -> Iterator[tuple[str, list[str]]]:
-    """The utterances of each recording, by start. The sides of a call follow each other."""
-    files: dict[object, dict[str, list[str]]] = defaultdict(dict)
-    members: dict[str, list[str]] = defaultdict(list)
-    for utterance in data.utt2spk:
-        members[data.segment(utterance).recording].append(utterance)
-    for recording, utterances in members.items():
-        entry = data.wav[recording]
-        source = parse_entry(entry) if entry.endswith("|") else None
-        files[source.path if source else recording][recording] = utterances
-    for sides in files.values():
-        for recording, utterances in sides.items():
-            yield recording, sorted(utterances, key=lambda utterance: data.segment(utterance).start)

@@ -61,8 +61,8 @@ class DataDir:
 
     def tables(self) -> Tables:
         """Every table that has a line, by file name."""
-        labels: Tables = {"utt2spk": self.utt2spk, "utt2lang": self.utt2lang}
-        tables = labels | {"wav.scp": self.wav, "segments": self.segments} | self.extra | self.related
+        tables: Tables = {"utt2spk": self.utt2spk, "utt2lang": self.utt2lang, "wav.scp": self.wav}
+        tables.update({"segments": self.segments}, **self.extra, **self.related)
         return {name: table for name, table in tables.items() if table}
 
     def texts(self, folder: Path) -> dict[str, str]:
@@ -85,6 +85,15 @@ class DataDir:
             if name not in texts:
                 (folder / name).unlink()
 
+    def summary(self) -> str:
+        """As in '120 utterances, 14 speakers, 3 languages'."""
+        counts = {
+            "utterance": len(self.utt2spk),
+            "speaker": len(set(self.utt2spk.values())),
+            "language": len(set(self.utt2lang.values())),
+        }
+        return ", ".join(f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count)
+
     def segment(self, utterance: str) -> Segment:
         """Where an utterance lies. Without a segments file, it is the whole recording of the same name."""
         return self.segments[utterance] if self.segments else Segment(utterance)
@@ -104,7 +113,7 @@ class DataDir:
 
     @classmethod
     def combine(cls, dirs: Iterable[DataDir]) -> DataDir:
-        """The utterances of all, with the tables that all have. An id must mean the same wherever it occurs."""
+        """The utterances of all, with the tables that all have. An id must mean the same in each."""
         parts = [data for data in dirs if data.utt2spk]
         segmented = any(data.segments for data in parts)
         merged: Tables = {}

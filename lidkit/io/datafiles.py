@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lidkit.errors import LidkitError, some
-from lidkit.io.files import read_text
-from lidkit.io.tables import check_labels, parse_table, where
+from lidkit.io.files import read_text, write_text
+from lidkit.io.tables import check_labels, parse_table, read_list, where
 
 LABELS = ("utt2spk", "utt2lang", "utt2condition")
 ARCHIVES = ("feats.scp", "vad.scp", "ivector.scp", "xvector.scp")
@@ -16,11 +16,12 @@ ESSENTIAL = ("segments", "wav.scp", *LABELS)  # nothing could make these again, 
 INVERSES = {"spk2utt": "utt2spk", "lang2utt": "utt2lang"}
 BY_SPEAKER = ("spk2gender", "cmvn.scp")
 BY_RECORDING = ("wav.scp", "reco2dur", "reco2file_and_channel")
+_NOTES = ("targets", "synthetic", "speakers_unknown")
 _NAMED = {*ESSENTIAL, *ARCHIVES, *INVERSES, *BY_SPEAKER, *BY_RECORDING, "text"}
 
 
 class Segment(NamedTuple):
-    """A stretch of a recording, in seconds. An end of None, which is -1 in the file, is the recording's end."""
+    """A stretch of a recording, in seconds. An end of None (-1 in the file) is the recording's end."""
 
     recording: str
     start: float = 0.0
@@ -58,6 +59,17 @@ def _segment(value: str, path: Path, utterance: str) -> Segment:
             return Segment(recording, start, None if end == -1 else end)
         fault = f"{utterance} runs from {first} to {last}. Give a start of 0 or more and a later end, or -1"
     raise LidkitError(f"{where(path, utterance)}: {fault}.")
+
+
+def copy_notes(sources: Collection[Path], folder: Path) -> None:
+    """Give a directory the word lists and marks of those that it was made from."""
+    for name in _NOTES:
+        found = [source / name for source in sources if (source / name).is_file()]
+        if found:
+            words = {word for path in found for word in read_list(path)}
+            write_text(folder / name, "".join(f"{word}\n" for word in sorted(words)))
+        else:
+            (folder / name).unlink(missing_ok=True)
 
 
 def invert(labels: Mapping[str, str]) -> dict[str, str]:

@@ -1,81 +1,61 @@
-"""Decoding audio files, whose format is told from their content. A fault is a LidkitError."""
+"""Choosing a decoder by a file's content, and catching the damage that libsndfile passes over."""
 
-import functools
-import io
 import os
 import re
-import shutil
 import struct
-import subprocess
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import chain
-from typing import IO, NamedTuple
+from typing import IO
 
 import numpy as np
 import soundfile
 
 from lidkit.errors import LidkitError
+from lidkit.io import media, sphere
+from lidkit.io.sound import BLOCK, WIDTHS, Sound, check_size, file_size, raw, truncated
 
-BLOCK = 1 << 16  # frames
-_WIDTHS = {"PCM_U8": 1, "PCM_S8": 1, "ULAW": 1, "ALAW": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4}
-_WIDTHS |= {"FLOAT": 4, "DOUBLE": 8}
-_SLACK = 64  # bytes; some writers count their header, or round up an estimate
-_UNKNOWN_LENGTH = 2**62  # libsndfile reports more frames than this
+_UNKNOWN_LENGTH = 2**62  # libsndfile then reports more frames than this
+_TRAILING_TAGS = 1024  # bytes
+_SIZE_IN_LOG = re.compile(r"(?:SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)")
 
 
-class Sound(NamedTuple):
-    """An open recording. Its blocks are float32 (frames, channels) within +-1, decoded on demand."""
+class _Forward(soundfile.SoundFile):
+    """soundfile seeks after each read if it can. That damages MP3, and fails on FLAC of unknown length."""
 
-    rate: int
-    channels: int
-    blocks: Iterator[np.ndarray]
+    def seekable(self) -> bool:
+        return False
 
 
 def decode(file: IO[bytes], stack: ExitStack) -> Sound:
     """Open a file on disk. Whatever that takes is closed with `stack`."""
-    file.seek(0)
-    magic = file.read(16)
+    magic = os.pread(file.fileno(), 8, 0)
     if not magic:
         raise LidkitError("no audio: it is empty")
-    if magic.startswith(b"NIST_1A"):
-        return _sphere(file)
+    if magic.startswith(sphere.MAGIC):
+        return sphere.decode(file)
     try:
         # libsndfile starts from the descriptor's position, and closes it even on failure.
         os.lseek(file.fileno(), 0, os.SEEK_SET)
         sound = stack.enter_context(_Forward(os.dup(file.fileno())))
     except soundfile.LibsndfileError as error:
-        return _media(file, stack, error.error_string)
+        return media.decode(file, stack, f"cannot be decoded ({error.error_string.rstrip('.')})")
+    log = sound.extra_info
     if magic.startswith(b"RIFF"):
         start, declared = _wav_data(file)
-        present = _size(file) - start
-        if not _placeholder(declared):
-            _check_length(present, declared)
-        elif sound.subtype in _WIDTHS:
-            return _raw(file, start, present, sound.samplerate, sound.channels, sound.subtype, "LITTLE")
-    elif found := re.search(r"(?:data|SSND|Data Size) *: (\d+) \(should be (\d+)\)", sound.extra_info):
-        if not _placeholder(int(found[1])):
-            _check_length(int(found[2]), int(found[1]))
-    return Sound(sound.samplerate, sound.channels, _blocks(sound))
+        if not _is_placeholder(declared):
+            check_size(file_size(file) - start, declared)
+        elif sound.subtype in WIDTHS:
+            return raw(file, start, sound.samplerate, sound.channels, sound.subtype, "LITTLE")
+    elif (sizes := _SIZE_IN_LOG.search(log)) and not _is_placeholder(int(sizes[1])):
+        check_size(int(sizes[2]), int(sizes[1]))
+    elif "lacks an end-of-stream bit" in log and "Junk after the last page" in log:
+        raise LidkitError("truncated: it ends in the middle of an Ogg page. Copy it again")
+    return Sound(sound.samplerate, sound.channels, _blocks(sound, file, stack))
 
 
-def _size(file: IO[bytes]) -> int:
-    return os.fstat(file.fileno()).st_size
-
-
-def _check_length(present: int, declared: int) -> None:
-    if present < declared - _SLACK:
-        raise _truncated(present / declared)
-
-
-def _truncated(share: float) -> LidkitError:
-    return LidkitError(f"truncated: it holds {int(100 * share)} % of the audio in its header. Copy it again")
-
-
-def _placeholder(size: int) -> bool:
+def _is_placeholder(size: int) -> bool:
     """Whether this is a length that programs write when they cannot go back to fill in the real one."""
-    return size == 0 or 0x7F000000 <= size <= 0x80000000 or size >= 0xFFFF0000
+    return size == 0 or 0x7F000000 <= size <= 0x80000000 or 0xFFFF0000 <= size <= 0xFFFFFFFF or size > 2**62
 
 
 def _wav_data(file: IO[bytes]) -> tuple[int, int]:
@@ -89,122 +69,29 @@ def _wav_data(file: IO[bytes]) -> tuple[int, int]:
     raise LidkitError("the WAV header is damaged")
 
 
-class _Forward(soundfile.SoundFile):
-    """soundfile seeks after each read if it can. That damages MP3, and fails on FLAC of unknown length."""
+def _declares_length(sound: soundfile.SoundFile, file: IO[bytes]) -> bool:
+    """Whether the length is the file's own word. For MP3 it is a guess, unless the first frame gives it."""
+    if not sound.subtype.startswith("MPEG"):
+        return sound.frames < _UNKNOWN_LENGTH
+    tag = os.pread(file.fileno(), 10, 0)
+    start = sum(byte << 7 * place for place, byte in enumerate(tag[:5:-1])) if tag.startswith(b"ID3") else 0
+    return bool(re.search(b"Xing|Info", os.pread(file.fileno(), 64, start)))
 
-    def seekable(self) -> bool:
-        return False
 
-
-def _blocks(sound: soundfile.SoundFile) -> Iterator[np.ndarray]:
+def _blocks(sound: soundfile.SoundFile, file: IO[bytes], stack: ExitStack) -> Iterator[np.ndarray]:
     count = 0
     try:
         while len(block := sound.read(BLOCK, dtype="float32", always_2d=True)):
             count += len(block)
             yield block
     except soundfile.LibsndfileError as error:
-        raise LidkitError(f"truncated or damaged ({error.error_string}). Copy it again") from None
-    if count < sound.frames < _UNKNOWN_LENGTH and sound.format != "MP3":
-        raise _truncated(count / sound.frames)
-
-
-def _raw(file: IO[bytes], start: int, size: int, rate: int, channels: int, coding: str, endian: str) -> Sound:
-    """Uncompressed samples, in `size` bytes from `start`."""
-    step = BLOCK * channels * _WIDTHS[coding]
-    layout = {"samplerate": rate, "channels": channels, "subtype": coding, "endian": endian, "format": "RAW"}
-    pieces = (os.pread(file.fileno(), min(step, size - done), start + done) for done in range(0, size, step))
-    blocks = (
-        soundfile.read(io.BytesIO(data), dtype="float32", always_2d=True, **layout)[0] for data in pieces
-    )
-    return Sound(rate, channels, blocks)
-
-
-def _sphere(file: IO[bytes]) -> Sound:
-    file.seek(0)
-    try:
-        start = int(file.read(16).split()[1])
-        header = file.read(max(start - 16, 0)).decode("latin-1").partition("end_head")[0]
-        fields = dict(re.findall(r"^(\w+) +-\w+ +(\S+)", header, re.MULTILINE))
-        rate, channels = round(float(fields["sample_rate"])), int(fields.get("channel_count", 1))
-        name, _, packing = fields.get("sample_coding", "pcm").lower().partition(",")
-        width = int(fields.get("sample_n_bytes", 2 if name == "pcm" else 1))
-        declared = int(fields.get("sample_count", 0)) * channels * width
-        if min(rate, channels) < 1:
-            raise ValueError
-    except (IndexError, KeyError, ValueError):
-        raise LidkitError("the SPHERE header is damaged") from None
-    if "shorten" in packing:
-        return Sound(rate, channels, _shorten_blocks(file, channels))
-    pcm = {1: "PCM_S8", 2: "PCM_16", 3: "PCM_24", 4: "PCM_32"}.get(width)
-    coding = {"pcm": pcm, "ulaw": "ULAW", "mulaw": "ULAW", "alaw": "ALAW"}.get(name.replace("-", ""))
-    order = fields.get("sample_byte_format", "")
-    if packing or not coding or (width > 1 and not order.isdecimal()):
-        raise LidkitError(
-            f"cannot decode SPHERE coded as {fields.get('sample_coding')} in byte order {order!r}"
-        )
-    present = max(_size(file) - start, 0)
-    if present * channels != declared:  # old two-channel headers count the samples of both sides
-        _check_length(present, declared)
-    endian = "LITTLE" if order.startswith("0") else "BIG"
-    return _raw(file, start, min(declared, present) or present, rate, channels, coding, endian)
-
-
-def _shorten_blocks(file: IO[bytes], channels: int) -> Iterator[np.ndarray]:
-    file.seek(0)
-    samples = _unshorten(file.read()).reshape(-1, channels)
-    for start in range(0, len(samples), BLOCK):
-        yield samples[start : start + BLOCK] / np.float32(32768)
-
-
-@functools.lru_cache(maxsize=1)  # this is slow, and the other side of the call usually comes next
-def _unshorten(sphere: bytes) -> np.ndarray:
-    """The interleaved 16-bit samples of a whole SPHERE file."""
-    import desphere
-
-    try:
-        header = desphere.SphereHeader.parse(sphere)
-        if program := shutil.which("sph2pipe"):
-            with tempfile.NamedTemporaryFile() as copy:
-                copy.write(sphere)
-                copy.flush()
-                done = subprocess.run([program, "-f", "wav", "-p", copy.name], capture_output=True, input=b"")
-            # Where sph2pipe has trouble, desphere says what it is.
-            if (
-                done.returncode == 0
-                and len(done.stdout) == 44 + 2 * header.sample_count * header.channel_count
-            ):
-                return np.frombuffer(done.stdout, "<i2", offset=44)
-        return np.frombuffer(desphere.transcode_bytes(sphere), "<i2", offset=44)
-    except desphere.DesphereError as error:
-        raise LidkitError(f"truncated or damaged shorten data ({error}). Copy it again") from None
-
-
-def _media(file: IO[bytes], stack: ExitStack, complaint: str) -> Sound:
-    """What libsndfile cannot read and FFmpeg can: M4A, WebM and the sound of videos."""
-    try:
-        import av
-    except ImportError:
-        raise LidkitError(
-            f"cannot be decoded ({complaint.rstrip('.')}). M4A, WebM and the like need PyAV: "
-            "install lidkit's `media` extra, or run `pip install av`"
-        ) from None
-
-    def frames() -> Iterator[av.AudioFrame]:
-        try:
-            # With no protocol allowed, a playlist cannot make FFmpeg open other files or addresses.
-            container = stack.enter_context(av.open(stream, "r", options={"protocol_whitelist": "none"}))
-            if not container.streams.audio:
-                raise LidkitError("no audio: it has no sound track")
-            converter = av.AudioResampler(format="fltp", frame_size=BLOCK)
-            for frame in chain(container.decode(audio=0), [None]):
-                yield from converter.resample(frame)
-        except (av.FFmpegError, ValueError) as error:
-            raise LidkitError(f"not audio, or damaged ({getattr(error, 'strerror', error)})") from None
-
-    stream = stack.enter_context(io.FileIO(os.dup(file.fileno())))
-    stream.seek(0)
-    decoded = frames()
-    if (first := next(decoded, None)) is None:
-        raise LidkitError("no audio: it has no samples")
-    blocks = (frame.to_ndarray().T for frame in chain([first], decoded))
-    return Sound(first.sample_rate, len(first.layout.channels), blocks)
+        raise LidkitError(f"truncated or damaged ({error.error_string.rstrip('.')}). Copy it again") from None
+    if count < sound.frames - sound.samplerate // 10 and _declares_length(sound, file):
+        raise truncated(count / sound.frames)
+    # libsndfile stops at an MP3's guessed length, and after the first of several joined files.
+    unread = file_size(file) - os.lseek(file.fileno(), 0, os.SEEK_CUR)
+    if sound.format in ("MP3", "OGG") and unread > _TRAILING_TAGS:
+        complaint = f"only the first {count / sound.samplerate:.1f} s can be decoded"
+        for block in media.decode(file, stack, complaint, sound.samplerate).blocks:
+            yield block[max(count, 0) :]
+            count -= len(block)

@@ -67,6 +67,11 @@ def read_list(path: Path | str) -> list[str]:
     return words
 
 
+def read_keys(path: Path | str) -> list[str]:
+    """The first column of a list or table."""
+    return [fields[0] for _, fields in _rows(read_text(Path(path))) if not fields[0].startswith("#")]
+
+
 def places(path: Path) -> dict[str, str]:
     """'FILE, line N' for each key. Only messages need these, so the readers do not keep them."""
     return {fields[0]: f"{path}, line {number}" for number, fields in _rows(read_text(path))}
@@ -79,7 +84,7 @@ def where(path: Path, key: str) -> str:
 
 
 def format_table(table: Mapping[str, object], name: object) -> str:
-    """The text of a table. Python orders text as UTF-8 orders bytes, so this is Kaldi's order in any locale."""
+    """The text of a table. Python sorts text as UTF-8 sorts bytes: Kaldi's order, in any locale."""
     lines = []
     for key in sorted(table):
         line = f"{key} {table[key]}"

@@ -48,7 +48,7 @@ def parse_entry(entry: str | Path) -> Source | None:
         archive, _, offset = entry.rpartition(":")
         if offset.isdecimal() and Path(archive).is_file():
             return Source(Path(archive), offset=int(offset))
-        return Source(Path(entry))
+        return Source(Path(os.path.expanduser(entry)))  # noqa: PTH111, as Path's fails on a name like ~a.wav
     words = shlex.split(entry[:-1]) if _LITERAL.fullmatch(entry[:-1]) else []
     if len(words) < 2 or words[-1].startswith("-"):
         return None

@@ -1,0 +1,34 @@
+#!/usr/bin/env python3
+"""Check a Kaldi data directory, and name the file and line of each fault. Changes nothing.
+
+Example:
+    utils/validate_data_dir.py data/train
+    utils/validate_data_dir.py --needs "feats.scp vad.scp" data/unlabelled
+"""
+
+import logging
+import shlex
+from pathlib import Path
+
+from lidkit import script
+from lidkit.errors import LidkitError
+from lidkit.io.repair import validate
+
+
+def main() -> None:
+    parser = script.parser(__doc__)
+    parser.add_argument("data", type=Path, help="the data directory")
+    parser.add_argument("--needs", default="utt2lang", metavar="FILES", help="the files that must exist")
+    args = parser.parse_args()
+
+    data, faults = validate(args.data, args.needs.split())
+    for fault in faults:
+        logging.getLogger("lidkit").error(fault)
+    if faults:
+        remedy = f"utils/fix_data_dir.py {shlex.quote(str(args.data))}"
+        raise LidkitError(f"{args.data} is not valid. To sort it and keep what is complete, run: {remedy}")
+    print(f"{args.data} is valid: {data.summary()}")
+
+
+if __name__ == "__main__":
+    script.run(main)
