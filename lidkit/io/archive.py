@@ -22,7 +22,7 @@ import numpy as np
 
 from lidkit.errors import LidkitError
 from lidkit.io.files import atomic
-from lidkit.io.matrices import Span, decode, to_slice
+from lidkit.io.matrices import TRUNCATED, Span, decode, to_slice
 from lidkit.io.pipes import open_pipe
 from lidkit.io.tables import parse_table, read_table
 
@@ -142,6 +142,8 @@ def _read_key(file: BinaryIO) -> str:
                 raise ValueError("not a Kaldi archive: expected a key, a space and an array")
         elif not byte.isspace():
             word += byte
+    if word and not byte:
+        raise ValueError(TRUNCATED)
     return word.decode("utf-8-sig")
 
 

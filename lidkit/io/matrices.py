@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 Span = tuple[int, int] | None  # first and last index, as in Kaldi's ranges; None is everything
 
 _PLAIN = {b"FM ": "<f4", b"DM ": "<f8", b"FV ": "<f4", b"DV ": "<f8"}
-_TRUNCATED = "the data stops early. The archive is truncated: make it again"
+TRUNCATED = "the data stops early. The archive is truncated: make it again"
 _NOT_KALDI = "not a Kaldi matrix or vector of real numbers. If an scp file points here, it may be out of date"
 _ROW_OVERSHOOT = 2  # Kaldi's allowance for ranges that were worked out from times
 
@@ -46,7 +46,7 @@ def to_slice(span: Span, size: int, overshoot: int = 0) -> slice:
 def _bytes(file: BinaryIO, count: int) -> bytes:
     data = file.read(count)
     if len(data) < count:
-        raise ValueError(_TRUNCATED)
+        raise ValueError(TRUNCATED)
     return data
 
 
@@ -59,7 +59,7 @@ def _rows(file: BinaryIO, dtype: DTypeLike, height: int, width: int, rows: Span 
     if wanted.start:
         file.seek(wanted.start * width * array.itemsize, os.SEEK_CUR)
     if array.size and file.readinto(array) < array.nbytes:  # type: ignore[attr-defined]
-        raise ValueError(_TRUNCATED)
+        raise ValueError(TRUNCATED)
     return array
 
 
@@ -91,12 +91,12 @@ def _text(file: BinaryIO, start: bytes) -> np.ndarray:
     while start.isspace():
         start = file.read(1)
     if start != b"[":
-        raise ValueError(_NOT_KALDI if start else _TRUNCATED)
+        raise ValueError(_NOT_KALDI if start else TRUNCATED)
     lines = [file.readline()]
     while b"]" not in lines[-1]:
         lines.append(file.readline())
         if not lines[-1]:
-            raise ValueError(_TRUNCATED)
+            raise ValueError(TRUNCATED)
     lines[-1], _, rest = lines[-1].partition(b"]")
     if rest.strip():
         raise ValueError("expected the line to end after ]")
