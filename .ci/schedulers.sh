@@ -25,7 +25,9 @@ install_packages() {
     debconf-set-selections
   apt-get update -qq
   apt-get install -y -qq --no-install-recommends "${packages[@]}" >/dev/null
-  for service in slurmctld slurmd gridengine-master gridengine-exec; do update-rc.d $service disable; done
+  for service in slurmctld slurmd gridengine-master gridengine-exec; do # nor at the next boot
+    update-rc.d $service disable >>$state/start.log 2>&1
+  done
 }
 
 # Grid Engine has no setting for the address that it listens on, and Slurm's follows the host's name.

@@ -285,11 +285,23 @@ def test_a_task_cancelled_from_outside(cluster, start):
 def test_slurm_tasks_cancelled_while_running_and_while_waiting(slurm, start):  # noqa: F811
     command = shlex.split("echo $SLURM_ARRAY_JOB_ID >job ; sleep 300")
     process = start(slurm, "--max-jobs-run", 1, "N=1:3", "a.N.log", *command)
-    run("scancel", written("job"))
+    job = written("job")
+    run("scancel", f"{job}_3")
+    assert "task 3 failed: it was cancelled while it waited" in process.stderr.readline()
+    run("scancel", job)
     assert process.wait(50) == 1
     said = process.stderr.read()
-    for n in (1, 2, 3):
-        assert f"task {n} failed: Slurm says it was cancelled" in said
+    assert "task 1 failed: Slurm says it was cancelled" in said and "3 / 3 failed" in said
+
+
+def test_slurm_may_queue_a_task_again(slurm, start):  # noqa: F811
+    command = shlex.split("test -e job || { echo $SLURM_JOB_ID >job ; sleep 300 ; }")
+    process = start(slurm, "a.log", *command)
+    job = written("job")
+    run("scontrol", "requeue", job)
+    eventually(lambda: "PENDING" in run("squeue", "-j", job, "-o", "%T").stdout)
+    run("scontrol", "update", f"job={job}", "StartTime=now")
+    assert process.wait(100) == 0
 
 
 def test_a_task_that_grid_engine_cannot_start(sge):  # noqa: F811

@@ -16,6 +16,7 @@ from pathlib import Path
 from shlex import quote
 
 from lidkit.errors import LidkitError
+from lidkit.io.files import atomic
 from lidkit.jobs.queue_config import QueueConfig
 from lidkit.jobs.request import Request
 from lidkit.jobs.runner import INTERRUPTS, Outcome
@@ -127,7 +128,8 @@ class _Array:
             recipe=quote(str(Path.cwd())),
             task_function=task_function(self._request, setup="if [ -f path.sh ]; then . ./path.sh; fi"),
         )
-        script.write_bytes(os.fsencode(text))
+        with atomic(script) as temporary:
+            temporary.write_bytes(os.fsencode(text))
         flags = scheduler.array_flags(len(self._tasks), self._request.options.get("max_jobs_run"))
         command = f"{command} {flags} {quote(str(script))}"
         with _uninterrupted():  # or we could miss the number of the job to cancel
@@ -158,20 +160,30 @@ class _Array:
                     ended = {
                         index: (ended[index][0] if index in ended else now, state)
                         for index in waiting
-                        if (state := states.get(index, State(ended=True))).ended
+                        if (state := states.get(index) or self._unlisted(index, states)).ended
                     }
                 except Unreachable as error:
                     outage.endure(error)
                 next_question = time.monotonic() + _between(2, (now - start) / 4, 30)
             if now > notice_due:
                 notice_due = float("inf")
-                if not any(self._request.log(task).stat().st_size for task in self._tasks):
+                if not any(map(self._has_started, self._tasks)):
                     logger.info("job %s still waits in %s's queue", self._job, self._scheduler.name)
             if self._read_codes():
                 next_question = min(next_question, now + 2)
             for index in list(waiting):
                 if verdict := self._verdict(index, ended.get(index)):
                     yield Outcome(waiting.pop(index), verdict.code, verdict.reason)
+
+    def _unlisted(self, index: int, states: dict[int, State]) -> State:
+        """The state of a task that the scheduler's answer leaves out."""
+        if self._scheduler.lists_ended_tasks and states and not self._has_started(self._tasks[index - 1]):
+            return State(True, reason="it was cancelled while it waited")
+        return State(True)
+
+    def _has_started(self, task: int) -> bool:
+        with self._request.log(task).open("rb") as log:  # opening, unlike stat, gets past NFS's cache
+            return bool(log.read(1))
 
     def _read_codes(self) -> bool:
         """Collect the codes that tasks have left. True if a new one tells of a signal."""

@@ -26,6 +26,7 @@ class Scheduler(ABC):
     config_file: str
     default_config: str
     index_variable: str  # where a task finds its place in the array
+    lists_ended_tasks: bool  # for some minutes, those that had started
     unwanted_flags: str  # a pattern for flags whose work the runner does: waiting, and changing folder
     # Patterns for what submitting prints: the job, and two kinds of refusal.
     job_pattern: str
@@ -57,6 +58,7 @@ class Slurm(Scheduler):
         option time=* --time=$0
     """
     index_variable = "SLURM_ARRAY_TASK_ID"
+    lists_ended_tasks = True
     unwanted_flags = r"--wait|-W"
     job_pattern = r"^(?:Submitted batch job )?(\d+(?:;\S+)?)$"  # 123, or 123;cluster
     too_many_tasks = r"Invalid job array specification|MaxSubmitJob"
@@ -124,6 +126,7 @@ class GridEngine(Scheduler):
         option time=* -l h_rt=$0
     """
     index_variable = "SGE_TASK_ID"
+    lists_ended_tasks = False
     unwanted_flags = r"-sync +\w+|-cwd"
     job_pattern = r"^(?:Your job-array )?(\d+)\.\d+-\d+:\d+"
     too_many_tasks = r"job with more than \d+ tasks"
