@@ -80,9 +80,7 @@ def _held_speakers(sizes: Mapping[str, Counter[str]], share: float, seed: int) -
     return held
 
 
-def shares(
-    items: Iterable[Item], n: int, group: Callable[[Item], Hashable] | None = None
-) -> list[list[Item]]:
+def shares(items: Iterable[Item], n: int, group: Callable[[Item], Hashable] | None = None) -> list[list[Item]]:
     """At most `n` runs of the items, none empty, of about equal length.
 
     Items with the same `group(item)` stay together, at the place of the first of them.

@@ -32,9 +32,7 @@ def mixed(kaldi, tmp_path_factory):
     for key, array, method in [*forms, ("short", MATRIX[:6], 1), ("text", MATRIX, None)]:
         write(folder / "one.ark", {key: array})
         options = ["--compress", f"--compression-method={method}"] if method else []
-        kaldi(
-            "copy-feats", *options, f"ark:{folder}/one.ark", f"ark{'' if method else ',t'}:{folder}/two.ark"
-        )
+        kaldi("copy-feats", *options, f"ark:{folder}/one.ark", f"ark{'' if method else ',t'}:{folder}/two.ark")
         entry = (folder / "two.ark").read_bytes()
         assert not key.startswith("CM") or entry.startswith(f"{key} \0B{key} ".encode())
         with (folder / "mixed.ark").open("ab") as file:

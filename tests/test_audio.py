@@ -1,3 +1,4 @@
+import contextlib
 import hashlib
 import io
 import os
@@ -150,9 +151,7 @@ def test_old_sphere_headers(save, subtype, endian, old, new):
 def test_shorten_with_an_old_header_or_cut_short(shared, tmp_path):
     content, path = (shared / "oracles/sphere/123_2ulaw_shn.sph").read_bytes(), tmp_path / "call.sph"
     path.write_bytes(edited_header(content, b"-i 37120", b"-i 74240"))
-    assert_array_equal(
-        read_audio(path, 8000, 2), read_audio(shared / "oracles/sphere/123_2ulaw.wav", 8000, 2)
-    )
+    assert_array_equal(read_audio(path, 8000, 2), read_audio(shared / "oracles/sphere/123_2ulaw.wav", 8000, 2))
     path.write_bytes(content[: len(content) // 2])
     assert "truncated" in fault(path)
 
@@ -238,9 +237,7 @@ def test_the_files_of_a_command(save):
 def test_a_streamed_header_is_read_to_the_end(save, size):
     path = save(LEFT[:16000])
     content = path.read_bytes()
-    path.write_bytes(
-        b"RIFF" + struct.pack("<I", size) + content[8:40] + struct.pack("<I", size) + content[44:]
-    )
+    path.write_bytes(b"RIFF" + struct.pack("<I", size) + content[8:40] + struct.pack("<I", size) + content[44:])
     for entry in (path, f"cat {path} |"):
         assert_array_equal(read_audio(entry, 8000), LEFT[:16000])
 
@@ -257,6 +254,25 @@ def test_a_file_cut_in_half_is_reported(save, kind):
     path = save(LEFT / 32768, 16000, kind)
     os.truncate(path, path.stat().st_size // 2)
     assert fault(path).startswith(f"{path}: truncated")
+
+
+@pytest.mark.parametrize("kind", ["WAV", "NIST", "FLAC", "OGG", "MP3", "webm"])
+def test_a_damaged_header_is_never_a_crash(save, kind):
+    path = save(tones(16000, 0.2), 16000, kind)
+    content, rng = path.read_bytes(), np.random.default_rng(0)
+    for _ in range(60):
+        damaged = bytearray(content)
+        damaged[rng.integers(160 if kind == "NIST" else 48)] = rng.integers(256)
+        path.write_bytes(damaged)
+        with contextlib.suppress(AudioError):
+            assert np.isfinite(read_audio(path, 8000)).all()
+
+
+def test_a_playlist_opens_no_other_file(save, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save(LEFT, name="other.wav")
+    (tmp_path / "list.wav").write_text("ffconcat version 1.0\nfile other.wav\n")
+    assert "not audio" in fault(tmp_path / "list.wav")
 
 
 def test_files_without_usable_samples(save, tmp_path):

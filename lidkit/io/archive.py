@@ -38,11 +38,7 @@ def _parse(location: str) -> tuple[str, int, Span, Span]:
         rows = (int(found[1]), int(found[2])) if found[1] else None
         columns = (int(found[3]), int(found[4])) if found[3] else None
     source, _, offset = location.rpartition(":")
-    return (
-        (source, int(offset), rows, columns)
-        if source and offset.isdecimal()
-        else (location, 0, rows, columns)
-    )
+    return (source, int(offset), rows, columns) if source and offset.isdecimal() else (location, 0, rows, columns)
 
 
 def archive_path(location: str) -> Path | None:

@@ -38,6 +38,7 @@ __all__ = [
 log = logging.getLogger(__name__)
 
 MAX_OVERSHOOT = 0.5  # seconds by which a segment may outlast its recording, as in Kaldi
+_RATES = range(1000, 1_000_000)
 _QUALITY = "HQ"  # MQ is no faster, and LQ loses the top of the telephone band
 
 Entry = str | Path | IO[bytes]  # a wav.scp value, a file, or an open stream
@@ -113,6 +114,8 @@ def channel_count(path: Path | str) -> int:
 def stream_audio(entry: Entry, rate: int, channel: int | None = None) -> Iterator[np.ndarray]:
     """The samples in float32 blocks, in constant memory. Channels are mixed unless one is chosen."""
     with open_audio(entry, channel) as sound:
+        if sound.rate not in _RATES:
+            raise LidkitError(f"the header is damaged: it gives a rate of {sound.rate} Hz")
         if sound.channels > 1:
             log.warning("%s: mixing its %d channels", _name(entry), sound.channels)
         blocks = _mixed(sound)
@@ -127,9 +130,7 @@ def _mixed(sound: Sound) -> Iterator[np.ndarray]:
         with np.errstate(over="ignore", invalid="ignore"):
             samples = functools.reduce(np.add, block.T) * np.float32(32768 / sound.channels)
         if not (finite := np.isfinite(samples)).all():
-            raise LidkitError(
-                f"a sample at {(count + finite.argmin()) / sound.rate:.2f} s is NaN or infinite"
-            )
+            raise LidkitError(f"a sample at {(count + finite.argmin()) / sound.rate:.2f} s is NaN or infinite")
         count += len(samples)
         yield samples
     if not count:

@@ -41,16 +41,14 @@ class DataDir:
         """
         folder = Path(path)
         tables, master = load_tables(folder, needs)
-        remedy = (
-            f"Correct it, or keep what is complete with: utils/fix_data_dir.py {shlex.quote(str(folder))}"
-        )
+        remedy = f"Correct it, or keep what is complete with: utils/fix_data_dir.py {shlex.quote(str(folder))}"
         for name in list(tables):
             if fault := disagreement(folder, tables, master, name):
                 if name in ESSENTIAL or name in needs:
                     raise LidkitError(f"{fault}. {remedy}")
                 log.info("ignoring %s, which is out of date", folder / name)
                 del tables[name]
-        return cls.from_tables(tables, folder).subset(tables["utt2spk"])
+        return cls.from_tables(tables, folder)._select(sorted(tables["utt2spk"]))
 
     @classmethod
     def from_tables(cls, tables: Tables, path: Path | None = None) -> DataDir:
@@ -103,12 +101,16 @@ class DataDir:
         kept = sorted(dict.fromkeys(utterances))
         if unknown := [utterance for utterance in kept if utterance not in self.utt2spk]:
             raise LidkitError(f"{self.path or 'the data'} has no utterance {some(unknown)}.")
+        return self._select(kept)
+
+    def _select(self, kept: list[str]) -> DataDir:
         recordings = sorted({self.segments[key].recording for key in kept}) if self.segments else kept
         speakers = sorted({self.utt2spk[key] for key in kept}) if self.related else []
         tables = {}
         for name, table in self.tables().items():
             keys = speakers if name in BY_SPEAKER else recordings if name in BY_RECORDING else kept
-            tables[name] = {key: table[key] for key in keys if key in table}
+            whole = len(table) == len(keys) and list(table) == keys
+            tables[name] = dict(table) if whole else {key: table[key] for key in keys if key in table}
         return self.from_tables(tables, self.path)
 
     @classmethod
@@ -131,7 +133,7 @@ class DataDir:
         if partial:
             log.warning("leaving out %s, which not every directory has", ", ".join(sorted(partial)))
         combined = cls.from_tables({name: merged[name] for name in sorted(merged.keys() - partial)})
-        return combined.subset(combined.utt2spk)
+        return combined._select(sorted(combined.utt2spk))
 
 
 def _merge(merged: dict[str, Any], table: Mapping[str, Any], source: str) -> None:

@@ -82,6 +82,8 @@ def invert(labels: Mapping[str, str]) -> dict[str, str]:
 
 def mismatch(path: Path, keys: Collection[str], master: Path, expected: Collection[str]) -> str | None:
     """How the keys of the table at `path` differ from those of `master`, if they do."""
+    if list(keys) == list(expected):  # the usual case, and much quicker than looking each key up
+        return None
     if missing := [key for key in expected if key not in keys]:
         return f"{path} has no line for {some(missing)} (see {where(master, missing[0])})"
     if len(keys) > len(expected):

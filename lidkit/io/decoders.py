@@ -92,6 +92,9 @@ def _blocks(sound: soundfile.SoundFile, file: IO[bytes], stack: ExitStack) -> It
     unread = file_size(file) - os.lseek(file.fileno(), 0, os.SEEK_CUR)
     if sound.format in ("MP3", "OGG") and unread > _TRAILING_TAGS:
         complaint = f"only the first {count / sound.samplerate:.1f} s can be decoded"
-        for block in media.decode(file, stack, complaint, sound.samplerate).blocks:
+        whole = media.decode(file, stack, complaint, sound.samplerate)
+        if whole.channels != sound.channels:
+            raise LidkitError(f"{complaint}. Convert it to WAV")
+        for block in whole.blocks:
             yield block[max(count, 0) :]
             count -= len(block)

@@ -122,9 +122,7 @@ def repair(folder: Path) -> tuple[DataDir, dict[str, str]]:
 
 def _incomplete(tables: Tables, master: str) -> dict[str, str]:
     segmented = "segments" in tables
-    names = [
-        name for name in (*ESSENTIAL, *ARCHIVES) if name in tables and not (segmented and name == "wav.scp")
-    ]
+    names = [name for name in (*ESSENTIAL, *ARCHIVES) if name in tables and not (segmented and name == "wav.scp")]
     utterances = set(tables[master]).union(*(tables[name] for name in names if name in ESSENTIAL))
     reasons: dict[str, str] = {}
     for name in names:

@@ -29,9 +29,7 @@ def file_size(file: IO[bytes]) -> int:
 
 
 def truncated(share: float) -> LidkitError:
-    return LidkitError(
-        f"truncated: it holds {share:.0%} of the audio that its header declares. Copy it again"
-    )
+    return LidkitError(f"truncated: it holds {share:.0%} of the audio that its header declares. Copy it again")
 
 
 def check_size(present: int, declared: int) -> None:

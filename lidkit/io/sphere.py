@@ -40,7 +40,7 @@ def _header(file: IO[bytes]) -> _Header:
         coding = fields.get("sample_coding", "ulaw" if fields.get("sample_n_bytes") == "1" else "pcm").lower()
         width = int(fields.get("sample_n_bytes", 2 if coding.startswith("pcm") else 1))
         count = int(fields.get("sample_count", 0))
-        if min(rate, channels) > 0:
+        if 0 < rate < 2**31 and 0 < channels <= 1024 and size >= 16:
             return _Header(size, rate, channels, count, width, coding, fields.get("sample_byte_format", ""))
     except (IndexError, KeyError, OverflowError, ValueError):
         pass
@@ -87,11 +87,7 @@ def _with_sph2pipe(content: bytes, header: _Header) -> bytes | None:
         copy.flush()
         done = subprocess.run([program, "-f", "wav", "-p", copy.name], capture_output=True, input=b"")
     samples = (len(done.stdout) - _WAV_HEADER) / 2
-    return (
-        done.stdout
-        if not done.returncode and samples in (header.length * header.channels, header.length)
-        else None
-    )
+    return done.stdout if not done.returncode and samples in (header.length * header.channels, header.length) else None
 
 
 def _with_desphere(content: bytes, header: _Header) -> bytes:

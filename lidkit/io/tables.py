@@ -1,6 +1,8 @@
 """Kaldi's text tables: on each line a key, then its value."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from operator import methodcaller
 from pathlib import Path
 
 from lidkit.errors import LidkitError
@@ -20,13 +22,17 @@ def parse_table(text: str, name: object, *, repeats: bool = False, bare_keys: bo
 
     `repeats` allows a line to be given twice, and `bare_keys` allows an empty value.
     """
-    table: dict[str, str] = {}
+    # A sound table is read in one sweep. Only a doubtful one is gone through line by line.
+    lines = list(filter(None, map(str.rstrip, text.split("\n"))))
+    with suppress(ValueError):
+        table = dict(map(methodcaller("split", None, 1), lines))
+        if len(table) == len(lines) and "\ufeff" not in text:
+            return table
+    table = {}
     for number, fields in _rows(text):
         key, value = fields if len(fields) == 2 else (fields[0], "")
         if not value and not bare_keys:
-            raise LidkitError(
-                f"{name}, line {number}: {key!r} has no value. Give a key, a space and its value."
-            )
+            raise LidkitError(f"{name}, line {number}: {key!r} has no value. Give a key, a space and its value.")
         if key in table and not (repeats and table[key] == value):
             first = next(number for number, fields in _rows(text) if fields[0] == key)
             raise LidkitError(f"{name}, line {number}: {key} is already on line {first}. Keep one of them.")

@@ -27,9 +27,7 @@ def main() -> None:
     output = sys.stdout.buffer
     with open_audio(args.file, args.channel) as (rate, channels, blocks):
         output.write(struct.pack("<4sI4s", b"RIFF", _STREAMED, b"WAVE"))
-        output.write(
-            struct.pack("<4sIHHIIHH", b"fmt ", 16, 1, channels, rate, 2 * channels * rate, 2 * channels, 16)
-        )
+        output.write(struct.pack("<4sIHHIIHH", b"fmt ", 16, 1, channels, rate, 2 * channels * rate, 2 * channels, 16))
         output.write(struct.pack("<4sI", b"data", _STREAMED))
         for block in blocks:
             output.write(np.rint(block * 32768).clip(-32768, 32767).astype("<i2").tobytes())

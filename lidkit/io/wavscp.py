@@ -48,7 +48,7 @@ def parse_entry(entry: str | Path) -> Source | None:
         archive, _, offset = entry.rpartition(":")
         if offset.isdecimal() and Path(archive).is_file():
             return Source(Path(archive), offset=int(offset))
-        return Source(Path(os.path.expanduser(entry)))  # noqa: PTH111, as Path's fails on a name like ~a.wav
+        return Source(Path(os.path.expanduser(entry)))  # noqa: PTH111 (safe for a name like ~a.wav)
     words = shlex.split(entry[:-1]) if _LITERAL.fullmatch(entry[:-1]) else []
     if len(words) < 2 or words[-1].startswith("-"):
         return None
@@ -74,4 +74,17 @@ def audio_files(entry: str | Path) -> list[Path]:
             names = list(dict.fromkeys(lexer))
         except ValueError:  # an open quote, which the shell will report
             names = []
-    return [Path(name) for name in names if os.path.isfile(name)]  # noqa: PTH113, as Path's fails on long words
+    return [Path(name) for name in names if os.path.isfile(name)]  # noqa: PTH113 (any word is safe)
+
+
+def anchored(entry: str) -> str:
+    """The entry with the files that it names from here made absolute, so that jobs find them from anywhere."""
+    if entry.startswith("/") and not entry.endswith("|"):
+        return entry
+    for path in audio_files(entry):
+        if not path.is_absolute() and not entry.endswith("|"):
+            return f"{Path.cwd()}/{entry}"
+        if not path.is_absolute():  # quoted and bare words both take a quoted prefix
+            word = rf"(?<!\S)(?=['\"]?(?:\./)?{re.escape(str(path))}['\"]?(?:[\s|]|$))"
+            entry = re.sub(word, lambda _: shlex.quote(f"{Path.cwd()}/"), entry)
+    return entry
