@@ -1,0 +1,131 @@
+"""Mel cepstra as Kaldi defines them, with any window length."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from lidkit.errors import LidkitError
+
+BLOCK = 1024  # frames at a time: they stay in the cache
+EPSILON = np.finfo(np.float32).eps
+
+
+@dataclass(frozen=True)
+class Mfcc:
+    """The options of Kaldi's compute-mfcc-feats, with its defaults but for the rate. Lengths are in ms."""
+
+    sample_frequency: int = 8000
+    frame_length: float = 25
+    frame_shift: float = 10
+    snip_edges: bool = True  # false centres the frames of every window length alike
+    dither: float = 1
+    remove_dc_offset: bool = True
+    preemphasis_coefficient: float = 0.97
+    window_type: Literal["povey", "hamming", "hanning", "rectangular"] = "povey"
+    min_dft_length: float = 0  # ours: 32 gives every window a 256-point DFT at 8 kHz
+    num_mel_bins: int = 23
+    low_freq: float = 20
+    high_freq: float = 0  # 0 or less counts back from half the sample rate
+    num_ceps: int = 13
+    cepstral_lifter: float = 22
+    use_energy: bool = True
+
+    def __post_init__(self) -> None:
+        if not (self._samples(self.frame_length) >= 2 and self._samples(self.frame_shift) >= 1):
+            raise LidkitError("--frame-length and --frame-shift are in milliseconds, and must span some samples")
+        if not 0 <= self.low_freq < self._top_frequency <= self.sample_frequency / 2:
+            raise LidkitError(f"the band must lie between 0 and {self.sample_frequency / 2:g} Hz: see --high-freq")
+        if not 1 <= self.num_ceps <= self.num_mel_bins:
+            raise LidkitError("--num-ceps must be between 1 and --num-mel-bins")
+
+    def __call__(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(samples,) on the 16-bit scale -> cepstra (frames, num_ceps) and log energy (frames,)."""
+        frames = self._frames(samples)
+        fourier, mel, dct = self._matrices
+        cepstra = np.empty((len(frames), self.num_ceps), np.float32)
+        energy = np.empty(len(frames), np.float32)
+        for start in range(0, len(frames), BLOCK):
+            rows = slice(start, start + BLOCK)
+            block = frames[rows].copy()
+            if self.remove_dc_offset:
+                block -= (block @ np.full(block.shape[1], 1 / block.shape[1], np.float32))[:, None]
+            energy[rows] = np.einsum("ij,ij->i", block, block)
+            spectrum = block @ fourier
+            bands = np.square(spectrum, out=spectrum) @ mel
+            cepstra[rows] = np.log(np.maximum(bands, EPSILON, out=bands), out=bands) @ dct
+        log_energy = np.log(np.maximum(energy, EPSILON))
+        if self.use_energy:
+            cepstra[:, 0] = log_energy
+        return cepstra, log_energy
+
+    @property
+    def window_samples(self) -> int:
+        return self._samples(self.frame_length)
+
+    @property
+    def _top_frequency(self) -> float:
+        return self.high_freq if self.high_freq > 0 else self.sample_frequency / 2 + self.high_freq
+
+    def _samples(self, milliseconds: float) -> int:
+        return int(self.sample_frequency * milliseconds / 1000)
+
+    def _frames(self, samples: np.ndarray) -> np.ndarray:
+        """A (frames, window) view of the dithered signal."""
+        length, shift = self.window_samples, self._samples(self.frame_shift)
+        if len(samples) < length:
+            return np.empty((0, length), np.float32)
+        samples = np.asarray(samples, np.float32)
+        if self.dither:
+            samples = samples + np.float32(self.dither) * np.resize(_dither_noise(), len(samples))
+        if self.snip_edges:
+            return sliding_window_view(samples, length)[::shift]
+        count, margin = (len(samples) + shift // 2) // shift, max(length, shift)
+        padded = np.pad(samples, margin, mode="symmetric")[margin + shift // 2 - length // 2 :]
+        return sliding_window_view(padded, length)[::shift][:count]
+
+    @cached_property
+    def _matrices(self) -> tuple[np.ndarray, ...]:
+        """Frame to in-band real and imaginary parts; their squares to mel bands; log bands to cepstra."""
+        length = self.window_samples
+        dft_size = 1 << (max(length, self._samples(self.min_dft_length)) - 1).bit_length()
+        mel = self._mel_filters(np.arange(dft_size // 2) * self.sample_frequency / dft_size)
+        bins = np.flatnonzero(mel.any(axis=1))
+
+        # Pre-emphasis, window and DFT are all linear, so one product does the three.
+        emphasis = np.eye(length) - self.preemphasis_coefficient * np.eye(length, k=1)
+        emphasis[0, 0] -= self.preemphasis_coefficient
+        angles = 2 * np.pi / dft_size * np.outer(np.arange(length), bins)
+        fourier = (emphasis * self._window()) @ np.hstack([np.cos(angles), np.sin(angles)])
+
+        order, size = np.arange(self.num_ceps), self.num_mel_bins
+        dct = np.sqrt(np.where(order, 2, 1) / size) * np.cos(np.pi / size * np.outer(np.arange(size) + 0.5, order))
+        if self.cepstral_lifter:
+            dct *= 1 + self.cepstral_lifter / 2 * np.sin(np.pi * order / self.cepstral_lifter)
+        return tuple(matrix.astype(np.float32) for matrix in (fourier, np.tile(mel[bins], (2, 1)), dct))
+
+    def _window(self) -> np.ndarray:
+        length = self.window_samples
+        return {
+            "povey": np.hanning(length) ** 0.85,
+            "hamming": np.hamming(length),
+            "hanning": np.hanning(length),
+            "rectangular": np.ones(length),
+        }[self.window_type]
+
+    def _mel_filters(self, frequencies: np.ndarray) -> np.ndarray:
+        """(frequencies, num_mel_bins) triangles, evenly spaced in mel."""
+        low, high = np.log1p(np.array([self.low_freq, self._top_frequency]) / 700)
+        edges, spacing = np.linspace(low, high, self.num_mel_bins + 2, retstep=True)
+        filters = np.maximum(0, 1 - np.abs(np.log1p(frequencies / 700)[:, None] - edges[1:-1]) / spacing)
+        if not filters.any(axis=0).all():
+            raise LidkitError("a mel filter holds no DFT bin: lower --num-mel-bins or raise --min-dft-length")
+        return filters
+
+
+@cache
+def _dither_noise() -> np.ndarray:
+    """The same for every utterance, so that features depend on the audio alone, not on its name or its job."""
+    return np.random.RandomState(0).standard_normal(2**16 + 1).astype(np.float32)  # this generator never changes
