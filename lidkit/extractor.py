@@ -1,0 +1,29 @@
+"""The i-vector front end: from samples to one vector."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lidkit.ivector import TotalVariability
+from lidkit.ubm import Ubm, frame_rate
+
+
+@dataclass(frozen=True, eq=False)
+class Extractor:
+    ubm: Ubm
+    variability: TotalVariability
+
+    @property
+    def sample_rate(self) -> int:
+        assert self.ubm.analysis
+        return self.ubm.analysis.mfcc.sample_frequency
+
+    def summarize(self, samples: np.ndarray) -> np.ndarray:
+        """(samples,) -> statistics (C, 1 + D). Those of a long recording's pieces add up."""
+        assert self.ubm.analysis
+        return self.ubm.statistics(*self.ubm.analysis(samples))
+
+    def vectors(self, summaries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(segments, C, 1 + D) -> i-vectors (segments, R), and seconds of speech (segments,)."""
+        frames = np.round(summaries[:, :, 0].sum(axis=1, dtype=np.float64))
+        return self.variability.extract(summaries), frames / frame_rate(self.ubm.analysis)
