@@ -1,0 +1,117 @@
+"""What the back ends share: scikit-learn's interface, and cross-validation over speakers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from lidkit.backends.layers import Affine, Chain, Layer, UnitLength
+from lidkit.metrics import log_posteriors
+
+FLOATS = [np.float64, np.float32]
+
+
+class LanguageClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier whose fit ends in `scorer_`, a plain array function from vectors to one score a class.
+
+    The scores are not calibrated, so `predict_proba`, their softmax, only ranks. See `lidkit.fusion`.
+    """
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> "LanguageClassifier":
+        """Fit to vectors (segments, R) and their languages. `groups` names each segment's speaker."""
+        X, y = validate_data(self, X, y, dtype=FLOATS)
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("a classifier needs two classes or more, and these labels hold only one class")
+        speakers = np.arange(len(X)) if groups is None else np.unique(groups, return_inverse=True)[1]
+        self.scorer_ = self._fit(X, labels, speakers)
+        return self
+
+    def _fit(self, vectors: np.ndarray, labels: np.ndarray, speakers: np.ndarray) -> Layer:
+        raise NotImplementedError
+
+    def scores(self, X: Any) -> np.ndarray:
+        """(segments, classes), even for two classes."""
+        check_is_fitted(self)
+        return self.scorer_(validate_data(self, X, dtype=FLOATS, reset=False))
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        scores = self.scores(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return np.exp(log_posteriors(self.scores(X).astype(np.float64)))
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self.scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+def sphere(vectors: np.ndarray) -> Chain:
+    """The layers that centre these vectors and give them unit length."""
+    mean = vectors.mean(axis=0, dtype=np.float64).astype(vectors.dtype)
+    return Chain([Affine(None, -mean), UnitLength()])
+
+
+def one_against_rest(coefficients: np.ndarray, intercepts: np.ndarray) -> Affine:
+    """A linear model of scikit-learn's as a layer. For two classes it keeps only the second's row."""
+    if len(coefficients) == 1:
+        return Affine(np.vstack([-coefficients, coefficients]).T / 2, np.hstack([-intercepts, intercepts]) / 2)
+    return Affine(coefficients.T, intercepts)
+
+
+def sample(labels: np.ndarray, limit: int) -> np.ndarray:
+    """The indices of about `limit` segments at most, with every language among them, and always the same."""
+    drawn = np.random.default_rng(0).permutation(len(labels))[:limit]
+    return np.union1d(drawn, np.unique(labels, return_index=True)[1])
+
+
+def speaker_folds(labels: np.ndarray, speakers: np.ndarray, count: int) -> Iterator[np.ndarray]:
+    """Masks of held-out segments. Whole speakers are dealt out, and every language stays in training."""
+    first = np.unique(speakers, return_index=True)[1]
+    fold_of = np.empty(speakers.max() + 1, int)
+    fold_of[speakers[first[np.argsort(labels[first], kind="stable")]]] = np.arange(len(first)) % count
+    for fold in range(count):
+        held = fold_of[speakers] == fold
+        if held.any() and len(np.unique(labels[~held])) == labels.max() + 1:
+            yield held
+
+
+def cross_validate(
+    candidates: Sequence[float],
+    fit: Callable[[np.ndarray, np.ndarray], Sequence[Layer]],
+    data: Sequence[np.ndarray],
+    folds: int,
+    limit: int,
+) -> float:
+    """The candidate with the least cross-entropy on held-out speakers; the middle one if none can be held out.
+
+    `data` is vectors, labels and speakers, of which `limit` are used. `fit(vectors, labels)` gives one scorer
+    for each candidate. Each is judged at its best scale, as calibration will follow.
+    """
+    chosen = sample(data[1], limit)
+    vectors, labels, speakers = (array[chosen] for array in data)
+    masks = list(speaker_folds(labels, speakers, folds))
+    if not masks:
+        return candidates[len(candidates) // 2]
+    scores = [[scorer(vectors[held]) for scorer in fit(vectors[~held], labels[~held])] for held in masks]
+    truth = np.concatenate([labels[held] for held in masks])
+    losses = [_best_cross_entropy(np.vstack(parts), truth) for parts in zip(*scores, strict=True)]
+    return candidates[int(np.argmin(np.round(losses, 4)))]
+
+
+def _best_cross_entropy(scores: np.ndarray, labels: np.ndarray) -> float:
+    from scipy.optimize import minimize_scalar
+
+    scores = scores - scores.mean(axis=1, keepdims=True)
+    scores = scores / max(scores.std(), 1e-12)
+    weights = 1 / np.bincount(labels)[labels]
+
+    def loss(scale: float) -> float:
+        return -np.average(log_posteriors(scale * scores)[np.arange(len(labels)), labels], weights=weights)
+
+    return minimize_scalar(loss, bounds=(0, 10), method="bounded", options={"xatol": 0.01}).fun
