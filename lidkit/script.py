@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
@@ -37,6 +38,11 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def size(text: str) -> int | None:
+    """A count, or None for `auto`, as an argument type."""
+    return None if text.lower() == "auto" else positive(text)
+
+
 def describe(error: Exception) -> str:
     """One line for a fault of the input or of the machine."""
     if isinstance(error, MemoryError):
@@ -46,10 +52,21 @@ def describe(error: Exception) -> str:
     return str(error)
 
 
+def _first_to_say(text: str, folder: Path) -> bool:
+    """Scripts that run.sh starts side by side share a folder, so that five do not report the same thing."""
+    try:
+        (folder / f"said.{zlib.crc32(text.encode(errors='replace'))}").touch(exist_ok=False)
+    except OSError as error:
+        return not isinstance(error, FileExistsError)
+    return True
+
+
 def run(main: Callable[[], int | None]) -> NoReturn:
     """Call a script's main function. Notices logged under 'lidkit' and faults go to standard error."""
     name = Path(sys.argv[0]).name
     logging.basicConfig(format=f"{name}: %(message)s")
+    if said := os.environ.pop("LIDKIT_SAID", ""):
+        logging.root.handlers[0].addFilter(lambda record: _first_to_say(f"{name} {record.getMessage()}", Path(said)))
     logging.getLogger("lidkit").setLevel(logging.INFO)
     # Unwind on TERM as on Ctrl-C, so that temporary files go and jobs are cancelled.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -58,7 +75,8 @@ def run(main: Callable[[], int | None]) -> NoReturn:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)
-    except (LidkitError, OSError, MemoryError) as error:
-        sys.exit(f"{name}: error: {describe(error)}")
+    except (LidkitError, OSError, MemoryError, argparse.ArgumentTypeError) as error:
+        logging.error("error: %s", describe(error))
+        sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)

@@ -22,9 +22,7 @@ from lidkit.metrics import detection_llrs
 def main() -> None:
     parser = script.parser(__doc__)
     parser.add_argument("--year", choices=["07", "09"], default="07", help="whose format to write")
-    parser.add_argument(
-        "--condition", choices=["closed-set", "open-set"], default="closed-set", help="the task"
-    )
+    parser.add_argument("--condition", choices=["closed-set", "open-set"], default="closed-set", help="the task")
     parser.add_argument("scores", type=Path)
     parser.add_argument("out", type=Path)
     args = parser.parse_args()

@@ -42,15 +42,11 @@ def read(corpus: Path, number: str) -> list[Clip]:
 
 def main() -> None:
     parser = corpora.parser(__doc__)
-    parser.add_argument(
-        "--number", type=str.upper, choices=LABELS, metavar="LDC96S..", help="catalogue number"
-    )
+    parser.add_argument("--number", type=str.upper, choices=LABELS, metavar="LDC96S..", help="catalogue number")
     args = parser.parse_args()
     number = args.number or lre.catalogue_number(args.corpus)
     if number not in LABELS:
-        raise LidkitError(
-            f"{args.corpus} is not named after a CallFriend catalogue number. Give it with --number."
-        )
+        raise LidkitError(f"{args.corpus} is not named after a CallFriend catalogue number. Give it with --number.")
     corpora.write_data_dir(args.out, read(args.corpus, number))
 
 

@@ -22,12 +22,8 @@ log = logging.getLogger("lidkit")
 
 def arguments() -> argparse.Namespace:
     parser = script.parser(__doc__)
-    parser.add_argument(
-        "--languages", type=corpora.names, help='such as "english thai" (default: the 14 of LRE07)'
-    )
-    parser.add_argument(
-        "--voices", type=script.positive, default=28, help="voices, each speaking every language"
-    )
+    parser.add_argument("--languages", type=corpora.names, help='such as "english thai" (default: the 14 of LRE07)')
+    parser.add_argument("--voices", type=script.positive, default=28, help="voices, each speaking every language")
     parser.add_argument("--utterances", type=script.positive, default=1, help="for each voice and language")
     parser.add_argument(
         "--seconds",
@@ -53,9 +49,7 @@ def main() -> None:
     try:
         from lidkit.corpora import synthetic
     except ImportError as error:
-        raise LidkitError(
-            f"the demo corpus needs lidkit's demo extra: pip install '.[demo]' ({error})"
-        ) from None
+        raise LidkitError(f"the demo corpus needs lidkit's demo extra: pip install '.[demo]' ({error})") from None
 
     seconds = (float(args.seconds[0]), float(args.seconds[1]))
     languages = sorted(set(args.languages or synthetic.LANGUAGES))
@@ -68,9 +62,7 @@ def main() -> None:
         log.info(f"synthesising {len(plans)} utterances, about {len(plans) * sum(seconds) / 7200:.1f} hours")
         by_name = {plan.utterance: plan for plan in plans}
         with step:
-            tasks = [
-                ([by_name[name] for name in share], step.staged()) for share in step.shares(list(by_name))
-            ]
+            tasks = [([by_name[name] for name in share], step.staged()) for share in step.shares(list(by_name))]
             list(step.map("synthesise", synthetic.write_audio, tasks))
 
     parts: dict[str, list[Clip]] = {"train": [], "test": []}

@@ -29,9 +29,7 @@ def main() -> None:
     root = args.corpus / "data" if (args.corpus / "data").is_dir() else args.corpus
     languages = choose_languages(root, ["audio", "train"], args.languages)
     parts = ("train", "dev", "test")
-    write_corpus(
-        args.out, {part: [clip for folder in languages for clip in read(folder, part)] for part in parts}
-    )
+    write_corpus(args.out, {part: [clip for folder in languages for clip in read(folder, part)] for part in parts})
 
 
 if __name__ == "__main__":

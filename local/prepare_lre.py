@@ -1,14 +1,14 @@
 #!/usr/bin/env python3
 """Make OUT/train and OUT/test for NIST's 2007 or 2009 evaluation, from the corpora that you own.
 
-Each corpus is a folder below --corpus whose name holds its catalogue number. Only the test set is required.
+Each corpus is a folder below CORPUS whose name holds its catalogue number. Only the test set is required.
 
     test       LDC2009S04 (2007) or LDC2014S06 (2009)
     training   LDC96S46 to LDC96S60 and LDC2014S01 (CallFriend), LDC2006S31 (LRE96 and LRE03),
                LDC2008S05 (LRE05), LDC2009S05 (LRE07 supplement), and any manifests given with --list
 
-    local/prepare_lre.py --year 07 --corpus /corpora/LDC --key lre07_key.txt data/corpus
-    local/prepare_lre.py --year 09 --corpus /corpora/LDC --list voa.csv data/corpus
+    local/prepare_lre.py --year 07 --key lre07_key.txt /corpora/LDC data/corpus
+    local/prepare_lre.py --year 09 --list voa.csv /corpora/LDC data/corpus
 """
 
 import logging
@@ -63,9 +63,7 @@ def read_lists(manifests: list[Path], labels: LabelTable, test: list[Clip]) -> l
     for manifest in manifests:
         for clip in labels.apply(read_manifest(manifest), str(manifest)):
             if clip.path.resolve() in tested:
-                raise LidkitError(
-                    f"{manifest} lists {clip.path}, which is in the test set. Remove such rows."
-                )
+                raise LidkitError(f"{manifest} lists {clip.path}, which is in the test set. Remove such rows.")
             clips.append(clip._replace(name=str(clip.path)))  # two lists may use the same relative path
     return clips
 
@@ -73,22 +71,16 @@ def read_lists(manifests: list[Path], labels: LabelTable, test: list[Clip]) -> l
 def main() -> None:
     parser = script.parser(__doc__)
     parser.add_argument("--year", choices=TEST_SETS, required=True)
-    parser.add_argument("--corpus", type=Path, required=True, help="the folder that holds the corpora")
     parser.add_argument("--key", type=Path, help="the test set's answer key, if it is not with the audio")
-    parser.add_argument(
-        "--duration-column", type=script.positive, help="the 2009 key's column of 3, 10 and 30"
-    )
-    parser.add_argument(
-        "--list", type=Path, action="append", default=[], help="a manifest of more training audio"
-    )
+    parser.add_argument("--duration-column", type=script.positive, help="the 2009 key's column of 3, 10 and 30")
+    parser.add_argument("--list", type=Path, action="append", default=[], help="a manifest of more training audio")
+    parser.add_argument("corpus", type=Path, help="the folder that holds the corpora")
     parser.add_argument("out", type=Path)
     args = parser.parse_args()
 
     discs = lre.find_discs(args.corpus, [TEST_SETS[args.year], *TRAINING_SETS])
     if not (test_disc := discs.get(TEST_SETS[args.year])):
-        raise LidkitError(
-            f"{args.corpus} has no folder named {TEST_SETS[args.year]}. Link the test set there."
-        )
+        raise LidkitError(f"{args.corpus} has no folder named {TEST_SETS[args.year]}. Link the test set there.")
     if args.year == "07":
         test = prepare_lre07_test.read(test_disc, args.key)
     else:

@@ -17,9 +17,7 @@ def read(corpus: Path, key: Path | None) -> list[Clip]:
     key = key or disc.key("l??07*key*.txt", remedy=NO_KEY)
     rows = lre.read_key(key, columns=6)
     conditions = lre.conditions(key, rows, column=6)
-    entries = [
-        lre.Entry(row[0], row[1], None, nominal) for row, nominal in zip(rows, conditions, strict=True)
-    ]
+    entries = [lre.Entry(row[0], row[1], None, nominal) for row, nominal in zip(rows, conditions, strict=True)]
     return lre.join("LRE07", entries, disc.audio(), published=7530, is_test=True)
 
 

@@ -30,21 +30,19 @@ def find_dev(corpus: Path) -> Path:
     for folder in (corpus / "dev", corpus.absolute().parent / "dev"):
         if folder.is_dir() and folder != Path("/dev"):
             return folder
-    raise LidkitError(
-        f"no folder dev inside or beside {corpus}. Unpack dev.zip there, or name it with --dev."
-    )
+    raise LidkitError(f"no folder dev inside or beside {corpus}. Unpack dev.zip there, or name it with --dev-folder.")
 
 
 def main() -> None:
     parser = corpora.parser(__doc__)
-    parser.add_argument("--dev", type=Path, help="the unpacked dev.zip, if it is elsewhere")
+    parser.add_argument("--dev-folder", type=Path, help="the unpacked dev.zip, if it is elsewhere")
     parser.add_argument(
         "--targets", type=corpora.names, help='such as "de en fr" (default: the languages in both sets)'
     )
     args = parser.parse_args()
     root = args.corpus / "train" if (args.corpus / "train").is_dir() else args.corpus
     folders = subfolders(root)
-    dev = args.dev or find_dev(root)
+    dev = args.dev_folder or find_dev(root)
     train = read([folder for folder in folders if folder.name != "dev" and not folder.samefile(dev)])
     test = read(subfolders(dev))
 
@@ -53,9 +51,7 @@ def main() -> None:
     if not targets:
         raise LidkitError(f"no language has audio both in {root} and in {dev}. Unpack each into <language>/.")
     if lacking := targets - trained:
-        raise LidkitError(
-            f"{root} has no audio for {some(sorted(lacking))}. It has {' '.join(sorted(trained))}."
-        )
+        raise LidkitError(f"{root} has no audio for {some(sorted(lacking))}. It has {' '.join(sorted(trained))}.")
     tested = {clip.speaker for clip in test}
     kept = [clip for clip in train if clip.speaker not in tested]
     if len(kept) < len(train):

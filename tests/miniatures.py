@@ -113,9 +113,7 @@ def lre09_test(root, each=3, longest=15):
     labels = {"english_american": "english", "farsi": "farsi", "mandarin": "chinese"}
     labels |= {"russian": "russian", "tamil": "tamil"}
     segments = enumerate(_test_segments(root / "eval", labels, each, longest))
-    rows = [
-        f"{name.upper()},{label},x,x,x,{'abX'[n % 3]},{duration}\n" for n, (name, label, duration) in segments
-    ]
+    rows = [f"{name.upper()},{label},x,x,x,{'abX'[n % 3]},{duration}\n" for n, (name, label, duration) in segments]
     write(root / "keys/NIST_LRE09_segment.key.v0.txt", "# segment,language\n" + "".join(rows))
     return root
 

@@ -102,10 +102,8 @@ def test_ambiguous_folders_stop(tmp_path, names, message):
     "text",
     [
         'path,language,speaker,start,end\n"d/a, b.wav",NA,001,1.5,75\nc.wav,Swiss German,,,\n',
-        "\ufeffPath;Language;Speaker ID;Start;End\r\n\r\nd/a, b.wav;NA;001;1,500;1:15\r\n"
-        ";;;;\r\nc.wav;Swiss German",
-        'notes\tlang\tfile\tspk\tstart\tend\n"x\tNA\t"d/a, b.wav"\t001\t1.5\t75\n'
-        'y"\tSwiss  German\tc.wav\t\t0\t-1\n',
+        "\ufeffPath;Language;Speaker ID;Start;End\r\n\r\nd/a, b.wav;NA;001;1,500;1:15\r\n;;;;\r\nc.wav;Swiss German",
+        'notes\tlang\tfile\tspk\tstart\tend\n"x\tNA\t"d/a, b.wav"\t001\t1.5\t75\ny"\tSwiss  German\tc.wav\t\t0\t-1\n',
         'sep=,\nMy list\n"path", "language", speaker, start, end,\n# a note\n'
         '"d\\a, b.wav", NA , 001, 1.50, 75.0,\n'
         "./c.wav, Swiss German\nd/../c.wav, Swiss German\n",

@@ -36,7 +36,7 @@ def discs(all_discs, tmp_path):
 
 def prepare(discs, year, *options, ok=True):
     out = discs.parent / "out"
-    return call("local/prepare_lre.py", "--year", year, "--corpus", discs, *options, out, ok=ok).stderr, out
+    return call("local/prepare_lre.py", "--year", year, *options, discs, out, ok=ok).stderr, out
 
 
 def edit(path, old, new):
@@ -85,9 +85,7 @@ def test_lre07(discs):
     assert train.utt2spk["rus-lre07_tr_rus_001_a"] == train.utt2spk["rus-lre07_tr_rus_001_b"]
     both, _ = soundfile.read(discs / "LDC96S55/data/train/ma_4200.sph", dtype="int16")
     for side in (1, 2):
-        np.testing.assert_array_equal(
-            read_audio(train.wav[f"ldc96s55-ma_4200+ch{side}"], 8000), both[:, side - 1]
-        )
+        np.testing.assert_array_equal(read_audio(train.wav[f"ldc96s55-ma_4200+ch{side}"], 8000), both[:, side - 1])
 
 
 def test_lre96_is_used_only_where_its_calls_are_absent(discs):
@@ -119,9 +117,7 @@ def test_a_missing_key_stops_with_instructions(discs):
     key = (discs / KEY07).rename(discs / "saved key")
     said, out = prepare(discs, "07", ok=False)
     assert "openslr.org/23" in said and "--key" in said and not out.exists()
-    key.write_bytes(
-        b"\xef\xbb\xbf" + key.read_bytes().upper().replace(b"\n", b"\r\n\r\n").replace(b" ", b"\t")
-    )
+    key.write_bytes(b"\xef\xbb\xbf" + key.read_bytes().upper().replace(b"\n", b"\r\n\r\n").replace(b" ", b"\t"))
     prepare(discs, "07", "--key", key)
     assert DataDir.read(out / "test").utt2lang["seg00003"] == "farsi"
 
@@ -181,7 +177,4 @@ def test_export_nist(tmp_path):
         "open-set english seg1 F -1.877329",
     ]
     write(scores, "segmentid\tchinese\tenglish\nseg1\t3\t0\n")
-    assert (
-        "no column 'out'"
-        in call("local/export_nist.py", "--condition", "open-set", scores, out, ok=False).stderr
-    )
+    assert "no column 'out'" in call("local/export_nist.py", "--condition", "open-set", scores, out, ok=False).stderr

@@ -66,9 +66,7 @@ def write_corpus(
     _check_labels(clip for clips in parts.values() for clip in clips)
     tables = {part: _tables(clips, out / part) for part, clips in parts.items()}
     record = out / ".parts"  # so that a part from another corpus is never mistaken for one of this corpus
-    for stale in set(read_list(record) if record.exists() else ()) & {"all", "train", "dev", "test"} - set(
-        parts
-    ):
+    for stale in set(read_list(record) if record.exists() else ()) & {"all", "train", "dev", "test"} - set(parts):
         shutil.rmtree(out / stale, ignore_errors=True)
     files.write_text(record, " ".join(sorted(parts)) + "\n")
     for part, clips in parts.items():
@@ -87,9 +85,7 @@ def _check_labels(clips: Iterable[Clip]) -> None:
     seen: dict[str, str] = {}
     for label in sorted(map(as_word, {clip.language for clip in clips})):
         if (other := seen.setdefault(label.casefold(), label)) != label:
-            raise LidkitError(
-                f"the languages '{other}' and '{label}' differ only in case. Rename one of them."
-            )
+            raise LidkitError(f"the languages '{other}' and '{label}' differ only in case. Rename one of them.")
 
 
 def _tables(clips: Sequence[Clip], folder: Path) -> DataDir:

@@ -11,9 +11,7 @@ from lidkit.errors import LidkitError, some
 
 log = logging.getLogger(__name__)
 
-_AUDIO = (
-    "3gp aac aif aifc aiff amr au caf flac m4a mka mkv mov mp2 mp3 mp4 nis nist oga ogg opus rf64 snd sph"
-)
+_AUDIO = "3gp aac aif aifc aiff amr au caf flac m4a mka mkv mov mp2 mp3 mp4 nis nist oga ogg opus rf64 snd sph"
 AUDIO_SUFFIXES = {f".{suffix}" for suffix in f"{_AUDIO} w64 wav wave webm wma wv1 wv2".split()}
 
 
@@ -30,9 +28,7 @@ def choose_languages(corpus: Path, contents: Sequence[str], wanted: Sequence[str
     """The folders of the wanted languages, or of all. A language's folder has one of `contents` in it."""
     folders = [folder for folder in subfolders(corpus) if any((folder / name).is_dir() for name in contents)]
     if not folders:
-        raise LidkitError(
-            f"{corpus} has no folder <language>/{contents[0]}. Name the folder above the languages."
-        )
+        raise LidkitError(f"{corpus} has no folder <language>/{contents[0]}. Name the folder above the languages.")
     known = [folder.name for folder in folders]
     if lacking := sorted(set(wanted or ()) - set(known)):
         raise LidkitError(f"{corpus} has no language {some(lacking)}. It has {' '.join(known)}.")

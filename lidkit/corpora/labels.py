@@ -42,17 +42,11 @@ class LabelTable:
         counts = Counter(clip.language for clip in clips)
         classes = {label: self.lookup(label) for label in sorted(counts)}
         vague = [label for label, name in classes.items() if name == UNUSABLE]
-        if unknown := [label for label, name in classes.items() if name is None] + (
-            vague if keep_all else []
-        ):
+        if unknown := [label for label, name in classes.items() if name is None] + (vague if keep_all else []):
             raise LidkitError(f"{source}: no class for {' '.join(unknown)}. Give each a row in {self.path}.")
         for label in vague:
             log.warning(f"{source}: left out {counts[label]} clips of '{label}', marked - in {self.path}")
-        return [
-            clip._replace(language=str(classes[clip.language]))
-            for clip in clips
-            if clip.language not in vague
-        ]
+        return [clip._replace(language=str(classes[clip.language])) for clip in clips if clip.language not in vague]
 
 
 def _spelling(label: str) -> str:

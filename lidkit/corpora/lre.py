@@ -43,12 +43,7 @@ def find_discs(root: Path, wanted: Sequence[str]) -> dict[str, Path]:
                     f"corpus, put them in one folder named {number}."
                 )
         shelves = [shelf for shelf in level if depth < 3 and not catalogue_number(shelf)]
-        level = [
-            folder
-            for shelf in shelves
-            for folder in subfolders(shelf)
-            if os.access(folder, os.R_OK | os.X_OK)
-        ]
+        level = [folder for shelf in shelves for folder in subfolders(shelf) if os.access(folder, os.R_OK | os.X_OK)]
     log.info(f"found in {root}: {' '.join(number for number in wanted if number in discs) or 'no corpus'}")
     if absent := [number for number in wanted if number not in discs]:
         log.info(f"not found: {' '.join(absent)}")
@@ -73,9 +68,7 @@ class Disc:
             raise LidkitError(f"{self.root} has no audio" + (f" in a folder named {below}" if below else ""))
         return found
 
-    def keys(
-        self, pattern: str, below: str | None = None, remedy: str = "Copy it from the disc."
-    ) -> list[Path]:
+    def keys(self, pattern: str, below: str | None = None, remedy: str = "Copy it from the disc.") -> list[Path]:
         if not (found := self.find(pattern, below)):
             where = f" in a folder named {below}" if below else ""
             raise LidkitError(f"{self.root} has no key, a file like {pattern}{where}. {remedy}")
@@ -96,9 +89,7 @@ def read_key(key: Path, columns: int, delimiter: str | None = None) -> list[list
         if any(fields) and not fields[0].startswith("#"):
             if len(fields) < columns:
                 parted = f"'{delimiter}'" if delimiter else "spaces"
-                raise LidkitError(
-                    f"{key}, line {number}: expected {columns} or more fields, parted by {parted}"
-                )
+                raise LidkitError(f"{key}, line {number}: expected {columns} or more fields, parted by {parted}")
             rows.append(fields)
     if not rows:
         raise LidkitError(f"{key} lists no segments")

@@ -64,9 +64,7 @@ def plan_corpus(
         raise LidkitError(f"choose 2 to {len(known)} voices, not {voices}; for more speech, add utterances")
     chosen = np.random.default_rng(seed).permutation(known)[:voices].tolist()
     return [
-        Plan(
-            f"{voice}-{language}-{take:04}", language, voice, "test" if n % 4 == 1 else "train", seconds, seed
-        )
+        Plan(f"{voice}-{language}-{take:04}", language, voice, "test" if n % 4 == 1 else "train", seconds, seed)
         for language in languages
         for n, voice in enumerate(chosen)
         for take in range(utterances)

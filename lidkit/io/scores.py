@@ -43,7 +43,10 @@ class ScoreTable:
 
         out = None
         if OUT_COLUMN in names:
-            out, values = values[:, names.index(OUT_COLUMN)], np.delete(values, names.index(OUT_COLUMN), axis=1)
+            out, values = (
+                values[:, names.index(OUT_COLUMN)],
+                np.delete(values, names.index(OUT_COLUMN), axis=1),
+            )
             names.remove(OUT_COLUMN)
         if len(names) < 2:
             raise LidkitError(f"{path}: a score table needs columns for two languages or more.")

@@ -25,9 +25,7 @@ class Request(NamedTuple):
     command: str  # Bash source
 
     def log(self, task: int | str) -> Path:
-        return Path(
-            self.log_pattern.replace(self.identifier, str(task)) if self.identifier else self.log_pattern
-        )
+        return Path(self.log_pattern.replace(self.identifier, str(task)) if self.identifier else self.log_pattern)
 
     @property
     def threads(self) -> int:
@@ -58,9 +56,7 @@ def parse(arguments: list[str]) -> Request:
             if len(option) < end or any(value.startswith("--") for value in option[1:]):
                 raise LidkitError(f"{word} needs a value.")
             if word.startswith("--") or word == "-tc":
-                add_option(
-                    options, "max_jobs_run" if word == "-tc" else word[2:].replace("-", "_"), option[1]
-                )
+                add_option(options, "max_jobs_run" if word == "-tc" else word[2:].replace("-", "_"), option[1])
             else:
                 flags += option
         elif not identifier and re.fullmatch(r"\w+=[^/.]*", word):

@@ -162,9 +162,7 @@ def _indices(text: str) -> list[int]:
 
 def run_client(command: list[str]) -> subprocess.CompletedProcess[str]:
     # A user's own filters for these commands could hide our job.
-    environment = {
-        name: value for name, value in os.environ.items() if not re.match("SQUEUE_|SCANCEL_", name)
-    }
+    environment = {name: value for name, value in os.environ.items() if not re.match("SQUEUE_|SCANCEL_", name)}
     try:
         return subprocess.run(
             command,

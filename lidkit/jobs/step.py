@@ -15,7 +15,7 @@ import filecmp
 import logging
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,6 +24,7 @@ from lidkit.errors import LidkitError
 from lidkit.jobs import freshness
 from lidkit.jobs.freshness import PARTIAL, Stamp
 from lidkit.jobs.worker import Batch
+from lidkit.split import shares
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -70,8 +71,6 @@ class Step:
 
     def shares(self, items: Sequence[str], group: Callable[[str], str] | None = None) -> list[list[str]]:
         """The items divided among the jobs."""
-        from lidkit.split import shares
-
         parts = shares(items, self.nj, group)
         if len(parts) < self.nj:
             log.info(f"using {len(parts)} jobs, not {self.nj}: the data cannot be divided further")
@@ -84,15 +83,18 @@ class Step:
         tasks: Sequence[tuple[Any, ...]],
         memory: float = 0,
         gpu: bool = False,
-    ) -> Iterator[Result]:
-        """Call function(*task) for each task as $cmd jobs of `memory` bytes, but for those already done."""
-        batch = Batch(self.scratch / "jobs" / name)
+    ) -> Iterable[Result]:
+        """Call function(*task) for each task as $cmd jobs of `memory` bytes, but for those already done.
+
+        The results are read from disk as they are iterated, here or in a later job.
+        """
+        batch = Batch(self.scratch / "jobs" / name, len(tasks))
         batch.run(function, tasks, self.cmd, self.out / "log", memory, gpu)
-        return batch.results(len(tasks))
+        return batch
 
     def run(self, name: str, function: Callable[..., Result], *arguments: Any, **resources: Any) -> Result:
         """Call function(*arguments) as one $cmd job."""
-        return next(self.map(name, function, [arguments], **resources))
+        return next(iter(self.map(name, function, [arguments], **resources)))
 
     def forget(self, name: str) -> None:
         """Free the disk space of a map's results, once a checkpoint holds their outcome."""

@@ -46,14 +46,16 @@ def _shell_word(text: str) -> str:
     """One word that comes whole through any runner's quoting: $'...' with no space or quote in it."""
     if re.fullmatch(r"[\w./-]+", text, re.ASCII):
         return text
-    return "$'" + "".join(chr(b) if re.match(rb"[\w./-]", bytes([b])) else f"\\x{b:02x}" for b in os.fsencode(text)) + "'"
+    return (
+        "$'" + "".join(chr(b) if re.match(rb"[\w./-]", bytes([b])) else f"\\x{b:02x}" for b in os.fsencode(text)) + "'"
+    )
 
 
 class Batch:
     """One function, called once for each task. A task is done when its result file exists."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, count: int = 0) -> None:
+        self.folder, self.count = folder, count
 
     def run(
         self,
@@ -64,7 +66,7 @@ class Batch:
         memory: float,
         gpu: bool,
     ) -> None:
-        pending = [n for n in range(1, len(tasks) + 1) if not (self.folder / f"{n}.result").exists()]
+        pending = [n for n in range(1, self.count + 1) if not (self.folder / f"{n}.result").exists()]
         if not pending:
             return
         for stale in self.folder.glob("*.error"):
@@ -100,10 +102,10 @@ class Batch:
         if runner.returncode:
             raise LidkitError(f"a job failed; see {logs}. The same command resumes from the jobs that finished.")
 
-    def results(self, count: int) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Any]:
         """The tasks' results, loaded one at a time. What the jobs logged is logged again here, once."""
         said = set()
-        for n in range(1, count + 1):
+        for n in range(1, self.count + 1):
             with _await(self.folder / f"{n}.result").open("rb") as file:
                 for notice in pickle.load(file):
                     if notice not in said:

@@ -1,0 +1,91 @@
+"""The tables that say where a segment came from: utt2perturbation, utt2cut and utt2condition."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from lidkit.features import augment
+from lidkit.io.archive import archive_path
+from lidkit.io.datadir import DataDir
+
+WHOLE = "all"  # the condition of an utterance as it was given
+
+
+class Cut(NamedTuple):
+    """A stretch of an utterance, in seconds. As a line of utt2cut it has the form of Kaldi's sub-segments."""
+
+    utterance: str
+    start: float = 0
+    end: float = -1
+
+    def __str__(self) -> str:
+        return f"{self.utterance} {self.start:.3f} {self.end:.3f}"
+
+    @property
+    def is_whole(self) -> bool:
+        return self.end < 0
+
+    def span(self, per_second: float) -> slice:
+        """Its frames or samples."""
+        return slice(round(self.start * per_second), None if self.is_whole else round(self.end * per_second))
+
+
+def cuts_of(data: DataDir) -> dict[str, Cut]:
+    """Each segment's place in its utterance. Without utt2cut, the segments are the utterances."""
+    if "utt2cut" not in data.extra:
+        return {utterance: Cut(utterance) for utterance in data.utt2spk}
+    fields = {segment: line.split() for segment, line in data.extra["utt2cut"].items()}
+    return {segment: Cut(source, float(start), float(end)) for segment, (source, start, end) in fields.items()}
+
+
+def duration_of(condition: str) -> float:
+    """The nominal seconds of a condition such as 10s; 0 for any other, such as a channel's name."""
+    return float(condition[:-1]) if re.fullmatch(r"\d+s", condition) else 0.0
+
+
+def conditions(data: DataDir) -> dict[str, list[str]]:
+    """The segments of each condition: `all`, then the durations, shortest first."""
+    groups = {WHOLE: [segment for segment, cut in cuts_of(data).items() if cut.is_whole]}
+    nominal = data.extra.get("utt2condition", {})
+    for name in sorted(set(nominal.values()) - {WHOLE}, key=lambda name: (duration_of(name), name)):
+        groups[name] = [segment for segment, condition in nominal.items() if condition == name]
+    return groups
+
+
+def with_perturbations(data: DataDir, kinds: list[str]) -> DataDir:
+    """The data, and a copy of each utterance for each perturbation. Copies keep their recording and speaker."""
+    if not kinds:
+        return data
+    result = DataDir({}, wav=data.wav, extra={"utt2perturbation": {}})
+    for kind in [augment.NONE, *kinds]:
+        augment.speed_of(kind)
+        for utterance, speaker in data.utt2spk.items():
+            copy = utterance if kind == augment.NONE else f"{utterance}@{kind}"
+            result.utt2spk[copy], result.utt2lang[copy] = speaker, data.utt2lang[utterance]
+            result.segments[copy], result.extra["utt2perturbation"][copy] = data.segment(utterance), kind
+    return result
+
+
+def originals(data: DataDir) -> list[str]:
+    """The segments that are not perturbed copies."""
+    kinds = data.extra.get("utt2perturbation", {})
+    return [segment for segment in data.utt2spk if kinds.get(segment, augment.NONE) == augment.NONE]
+
+
+def labels_only(data: DataDir, segments: Iterable[str] | None = None) -> DataDir:
+    """The speakers, languages and origins of these segments, to be written beside something made from them."""
+    extra: dict[str, dict[str, str]] = {
+        name: data.extra[name] for name in ("utt2perturbation", "utt2cut", "utt2condition") if name in data.extra
+    }
+    return DataDir(data.utt2spk, data.utt2lang, extra=extra).subset(data.utt2spk if segments is None else segments)
+
+
+def table_files(folder: Path) -> list[Path]:
+    """A data directory's own tables, as a step's inputs."""
+    return [path for path in (folder / "wav.scp", folder / "segments", *folder.glob("utt2*")) if path.is_file()]
+
+
+def archives_of(locations: Iterable[str]) -> list[Path]:
+    """The files that these scp values lie in."""
+    return list(filter(None, map(archive_path, {location.rpartition(":")[0] or location for location in locations})))

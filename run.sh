@@ -1,0 +1,181 @@
+#!/usr/bin/env bash
+# shellcheck disable=SC2034  # the scripts sourced below use some of the options
+# Trains a spoken language recogniser, scores it, and leaves the model in exp/model.
+#
+#   ./run.sh                                        on a demo corpus that it synthesises
+#   ./run.sh --corpus DIR                           on DIR/<language>/[<speaker>/]<file>, or a CSV or TSV manifest
+#   ./run.sh --train DATA --test DATA [--dev DATA]  on Kaldi data directories
+#
+# A second run does only what is out of date, and one that was stopped resumes.
+set -euo pipefail
+
+corpus=         # a folder of audio, or a manifest
+train=          # a data directory to train on
+test=           # a data directory to score
+dev=            # a data directory to calibrate on (default: a fifth of the training speakers)
+targets=        # the languages to tell apart, such as "de en fr" (default: all)
+language_map=   # a file of lines 'label, the label to use instead'
+prepare=        # a script that prepares --corpus (default: local/prepare_corpus.py); its options go after --
+recipe=         # the folder with cmd.sh and conf/ (default: this one)
+work=           # the folder for data/ and exp/ (default: the recipe's)
+
+stage=0         # the first stage to run
+stop_stage=9    # the last
+nj=             # jobs for each step (default: one for each core)
+cmd=            # the job runner (default: the one in cmd.sh)
+device=cpu      # cpu, or cuda for a GPU
+max_memory=     # the most that a job may take, such as 8G (default: this machine's memory)
+max_skipped=0.05  # the share of unreadable or silent utterances that stops the run
+
+sample_rate=8000              # in Hz; all audio is resampled to it
+windows="10 15 20 25 30"      # analysis windows in ms, one i-vector system each
+mfcc_config=conf/mfcc.conf    # in the recipe's folder, like the next two
+vad_config=conf/vad.conf      # the energy VAD
+sdc_config=conf/sdc.conf      # shifted deltas and normalisation
+augment=true                  # train on altered copies of the audio as well
+perturbations="speed0.9 speed1.1"  # those copies: any of speedFACTOR, noise and reverb
+num_gauss=auto                # Gaussians in each UBM; auto suits the amount of speech
+ivector_dim=auto              # auto suits the number of utterances
+front_ends_from=              # a model whose extractors are used as they are, so that only back ends train
+pretrained=                   # a Hugging Face name or folder, such as openai/whisper-base, as one more front end
+pretrained_layers=auto        # its layers to use, such as 3; auto chooses on development data
+final_backends="gaussian exemplar_cosine"  # the back ends, on every front end, that `final` fuses
+final_systems=                # or the systems themselves, such as "w20_gaussian w30_logistic"
+exemplars=auto                # templates for each language; auto is up to 8
+exemplars_train_on=all        # all segments together; or matched, for templates and an SVM for each duration
+refit=true                    # once calibrated, back ends learn from the development speakers too
+experiments=false             # also repeat both papers' experiments, and our controls
+external_vad=silero           # theirs: silero, or a Kaldi vad.scp, or a segments file of the speech
+seed=0                        # for the splits and for every model's start
+
+# shellcheck source=utils/parse_options.sh
+. "$(dirname "$0")/utils/parse_options.sh"
+# shellcheck source=utils/stages.sh
+. "$(dirname "$0")/utils/stages.sh"
+
+[[ -z $corpus || -z $train$test ]] || fail "give --corpus, or --train and --test, not both."
+[[ $# -eq 0 || -n $prepare || -z $corpus$train ]] || fail "unexpected argument $1. See --help."
+[[ -z $prepare || -n $corpus$train || $stage -gt 0 ]] || fail "this recipe needs --corpus DIR. See --help."
+[[ -n $windows$pretrained ]] || fail "--windows needs at least one length."
+root=$(cd "$(dirname "$0")" && pwd)
+recipe=${recipe:-$root}
+work=${work:-$recipe}
+absolute recipe work front_ends_from
+if [[ $external_vad != silero ]]; then absolute external_vad; fi
+for conf in mfcc_config vad_config sdc_config; do [[ -f $recipe/${!conf} ]] || absolute "$conf"; done
+if [[ -d $pretrained ]]; then absolute pretrained; fi
+data=$work/data
+exp=$work/exp
+
+if [[ -z $corpus$train$test ]]; then "$root/utils/setup_env.sh" demo; else "$root/utils/setup_env.sh"; fi
+if [[ -n $pretrained || $device != cpu ]]; then "$root/utils/setup_env.sh" torch; fi
+# shellcheck source=path.sh
+. "$recipe/path.sh"
+# shellcheck source=cmd.sh
+if [[ -z $cmd ]]; then . "$recipe/cmd.sh"; fi
+jobs=(--cmd "$cmd" --nj "${nj:-$(getconf _NPROCESSORS_ONLN)}")
+# shellcheck source=local/systems.sh
+. "$root/local/systems.sh"
+
+# Stage 0 runs in the caller's folder, where the caller's relative paths mean what they should.
+if begin 0 "prepare the data"; then
+  sets=(--prepared "$data/corpus")
+  if [[ -n $train$test ]]; then
+    sets=(${train:+--train "$train"} ${test:+--test "$test"})
+  elif [[ -n $corpus ]]; then
+    start "${prepare:-$root/local/prepare_corpus.py}" "$@" -- "$corpus" "$data/corpus"
+  else
+    sets=(--prepared "$data/demo")
+    cd "$recipe"
+    start local/prepare_demo.py "${jobs[@]}" "$@" "$data/demo"
+  fi
+  finish
+  "$root/local/make_sets.py" "${sets[@]}" ${dev:+--dev "$dev"} --targets "$targets" --seed "$seed" \
+    ${language_map:+--language-map "$language_map"} --perturbations "$($augment && echo "$perturbations")" "$data/sets"
+fi
+cd "$recipe"
+
+if begin 1 "features, speech decisions, and cuts of 3, 10 and 30 s"; then
+  for set in train dev test; do
+    start steps/make_mfcc.py "${jobs[@]}" --windows "${windows:-20}" --sample-rate "$sample_rate" \
+      --mfcc-config "$mfcc_config" --vad-config "$vad_config" --max-skipped "$max_skipped" \
+      "$data/sets/$set" "$exp/mfcc/$set"
+  done
+  finish
+  start steps/make_cuts.py "$data/sets/train" "$exp/mfcc/train/$reference" "$exp/cuts/train"
+  start steps/make_cuts.py "$data/sets/dev" "$exp/mfcc/dev/$reference" "$exp/cuts/dev"
+  start steps/make_cuts.py --kind test "$data/sets/test" "$exp/mfcc/test/$reference" "$exp/cuts/test"
+fi
+
+if [[ -z $front_ends_from ]] && begin 2 "universal background models"; then
+  for w in $ivector_systems; do
+    start steps/train_ubm.py "${jobs[@]}" --sdc-config "$sdc_config" --num-gauss "$num_gauss" --seed "$seed" \
+      "$exp/mfcc/train/$w" "$exp/ubm/$w"
+  done
+fi
+
+if begin 3 "i-vector extractors"; then
+  for w in $ivector_systems; do
+    if [[ -n $front_ends_from ]]; then
+      start steps/import_front_end.py "$front_ends_from" "$w" "$exp/extractor/$w"
+    else
+      start steps/train_extractor.py "${jobs[@]}" --ivector-dim "$ivector_dim" --seed "$seed" \
+        --targets "$data/sets/targets" --max-memory "$max_memory" "$exp/ubm/$w" "$exp/mfcc/train/$w" "$exp/extractor/$w"
+    fi
+  done
+fi
+
+if begin 4 "i-vectors"; then
+  for w in $ivector_systems; do
+    for set in train dev test; do
+      start steps/extract_ivectors.py "${jobs[@]}" --cuts "$exp/cuts/$set" \
+        "$exp/extractor/$w" "$exp/mfcc/$set/$w" "$exp/vectors/$w/$set"
+    done
+  done
+fi
+
+if [[ -n $pretrained ]] && begin 5 "vectors from $pretrained"; then
+  # shellcheck source=/dev/null
+  . local/run_pretrained.sh
+fi
+
+if begin 6 "back ends and exemplars, calibrated on held-out speakers"; then
+  for system in $systems; do
+    vectors=$exp/vectors/${system%%_*}
+    backend=${system#*_}
+    case $backend in
+      exemplar_*) trainer=(local/train_exemplars.py --encoder "${backend#exemplar_}" --exemplars "$exemplars"
+        --train-on "$exemplars_train_on" --seed "$seed") ;;
+      *) trainer=(steps/train_backend.py --type "$backend") ;;
+    esac
+    start "${trainer[@]}" --cmd "$cmd" --targets "$data/sets/targets" --refit "$refit" \
+      --dev "$vectors/dev" "$vectors/train" "$exp/backends/$system"
+  done
+  finish
+  for system in $systems; do
+    start steps/apply_backend.py "$exp/backends/$system" "$exp/vectors/${system%%_*}/test" "$exp/scores/$system"
+  done
+fi
+
+if begin 7 "fusion, and the model"; then
+  dev_scores=() test_scores=()
+  for system in $final_systems; do
+    dev_scores+=("$exp/backends/$system/dev/scores.tsv")
+    test_scores+=("$exp/scores/$system/scores.tsv")
+  done
+  start steps/train_fusion.py --cmd "$cmd" "$exp/cuts/dev" "${dev_scores[@]}" "$exp/fusion/final"
+  finish
+  start steps/apply_fusion.py "$exp/fusion/final" "${test_scores[@]}" "$exp/scores/final"
+  start steps/make_model.py "$exp/fusion/final" "$exp/model"
+fi
+
+if $experiments && begin 8 "the papers' experiments"; then
+  # shellcheck source=/dev/null
+  . local/run_experiments.sh
+fi
+
+if begin 9 "results"; then
+  start steps/make_results.py "${jobs[@]}" --systems "$systems final" --notes "$data/sets/notes" \
+    "$exp/cuts/test" "$exp/scores" "$exp"
+fi
+finish

@@ -1,0 +1,134 @@
+#!/usr/bin/env python3
+"""Train the total-variability matrix by EM with minimum divergence, on whole utterances.
+
+OUT/final.json holds the UBM too, and is all that steps/extract_ivectors.py needs.
+
+Example:
+    steps/train_extractor.py --ivector-dim 200 --nj 4 exp/ubm/w20 exp/mfcc/train/w20 exp/extractor/w20
+"""
+
+import logging
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from lidkit import script, sizes
+from lidkit.errors import LidkitError
+from lidkit.extractor import Extractor
+from lidkit.io import models
+from lidkit.io.features import FeatureDir, Stored
+from lidkit.io.files import atomic
+from lidkit.io.segments import originals
+from lidkit.io.tables import read_list
+from lidkit.ivector import Accumulators, TotalVariability
+from lidkit.jobs import em
+from lidkit.jobs.freshness import digest
+from lidkit.jobs.memory import memory_limit, parse_size
+from lidkit.jobs.step import Step, add_job_options
+from lidkit.ubm import Ubm
+
+log = logging.getLogger("lidkit")
+MAX_FRAMES = 24_000  # a longer utterance, such as a whole call, counts as several of up to four minutes
+
+
+def store_statistics(ubm: Ubm, share: list[Stored], out: Path) -> int:
+    """Write the statistics that every iteration reads again. Returns the number of pieces with speech."""
+    with atomic(out) as temporary, temporary.open("wb") as file:
+        count = 0
+        for stored in share:
+            cepstra, speech = stored.read()
+            pieces = len(cepstra) // MAX_FRAMES + 1
+            for piece in zip(np.array_split(cepstra, pieces), np.array_split(speech, pieces), strict=True):
+                if (statistics := ubm.statistics(*piece)).any():
+                    file.write(statistics.tobytes())
+                    count += 1
+    return count
+
+
+def accumulate(model: Path, statistics: Path) -> Accumulators:
+    variability = models.load(model, Extractor).variability
+    gaussians, dim, _ = variability.loadings.shape
+
+    def batches() -> Iterator[np.ndarray]:
+        with statistics.open("rb") as file:
+            while len(values := np.fromfile(file, np.float32, sizes.BATCH * gaussians * (1 + dim))):
+                yield values.reshape(-1, gaussians, 1 + dim)
+
+    return variability.accumulate(batches())
+
+
+def update(ubm: Ubm, parts: Iterable[Accumulators], out: Path) -> float:
+    total = em.total(parts)
+    models.save(out, Extractor(ubm, TotalVariability.estimate(total)))
+    return total.objective
+
+
+def require_memory(ubm: Ubm, rank: int, limit: float) -> float:
+    """The bytes that a job needs. Refuses now, and not hours in, if that is over the limit."""
+    gaussians, dim = ubm.gmm.means.shape
+    needed = sizes.training_bytes(gaussians, dim, rank)
+    if needed > limit:
+        fitting = [r for r in range(10, rank, 10) if sizes.training_bytes(gaussians, dim, r) <= limit]
+        remedy = f"--ivector-dim {fitting[-1]} would fit" if fitting else "Use fewer Gaussians"
+        raise LidkitError(
+            f"{gaussians} Gaussians and {rank} dimensions need about {needed / 2**30:.1f} GB of memory a job, and "
+            f"the limit is {limit / 2**30:.1f} GB. {remedy}; or raise --max-memory if jobs may have more."
+        )
+    return needed
+
+
+def main() -> None:
+    parser = script.parser(__doc__)
+    parser.add_argument("--ivector-dim", type=script.size, default="auto", help="auto suits the amount of data")
+    parser.add_argument("--num-iters", type=script.positive, default=5, help="EM iterations")
+    parser.add_argument("--targets", type=Path, help="a list of the languages to train on (default: all)")
+    parser.add_argument("--max-memory", default="", help="a job's limit, such as 4G (default: this machine's)")
+    parser.add_argument("--seed", type=int, default=0, help="for the first matrix")
+    add_job_options(parser)
+    parser.add_argument("ubm", type=Path, help="the folder that steps/train_ubm.py wrote")
+    parser.add_argument("features", type=Path, help="a data directory with feats.scp and vad.scp")
+    parser.add_argument("out", type=Path)
+    args = parser.parse_args()
+
+    model = args.ubm / models.FINAL
+    ubm, features = models.load(model, Ubm), FeatureDir.read(args.features)
+    features.require_match(ubm, model)
+    data = features.data
+    if args.targets:
+        targets = set(read_list(args.targets))
+        data = data.subset(utterance for utterance, language in data.utt2lang.items() if language in targets)
+        if not data.utt2spk:
+            raise LidkitError(f"{args.features / 'utt2lang'} has none of the languages in {args.targets}.")
+    settings = {"ivector_dim": args.ivector_dim, "num_iters": args.num_iters, "seed": args.seed}
+    settings["utterances"] = digest(list(data.utt2spk))
+    step = Step(args.out, settings, [model, *features.files()], args.cmd, args.nj)
+    if step.is_current():
+        return
+
+    rank = args.ivector_dim
+    if rank is None:
+        count = sum(len(features[utterance].speech()) // MAX_FRAMES + 1 for utterance in originals(data))
+        rank = sizes.rank_for(count, ubm.gmm.means.size)
+        log.info(f"chose {rank} dimensions for {count} utterances")
+    memory = require_memory(ubm, rank, parse_size(args.max_memory) if args.max_memory else memory_limit())
+
+    with step:
+        shares = [[features[utterance] for utterance in share] for share in step.shares(list(data.utt2spk))]
+        files = [step.scratch / f"statistics.{job}" for job in range(len(shares))]
+        tasks = [(ubm, share, file) for share, file in zip(shares, files, strict=True)]
+        if not sum(step.map("statistics", store_statistics, tasks, memory=400e6)):
+            raise LidkitError(f"{args.features / 'vad.scp'} marks no speech. Run steps/make_mfcc.py again.")
+        if not em.checkpoint(step, 0).exists():
+            start = TotalVariability.random((*ubm.gmm.means.shape, rank), args.seed)
+            models.save(em.checkpoint(step, 0), Extractor(ubm, start))
+
+        def improve(iteration: int, model: Path, improved: Path) -> float:
+            parts = step.map(f"acc.{iteration}", accumulate, [(model, file) for file in files], memory=memory)
+            return step.run(f"update.{iteration}", update, ubm, parts, improved, memory=memory)
+
+        em.iterate(step, args.num_iters, improve)
+
+
+if __name__ == "__main__":
+    script.run(main)

@@ -1,0 +1,62 @@
+#!/usr/bin/env python3
+"""Train a fusion of several systems' calibrated scores on development data. One system is only recalibrated.
+
+Rows and columns are matched by name. Weights depend on the seconds of speech where a table has utt2speech
+beside it. The fusion also learns an out-of-set score.
+
+Example:
+    steps/train_fusion.py exp/cuts/dev exp/backends/w{10,20,30}_gaussian/dev/scores.tsv exp/fusion/final
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from lidkit import script
+from lidkit.errors import LidkitError, some
+from lidkit.fusion import fit_regularized
+from lidkit.io import models, vectors
+from lidkit.io.datadir import DataDir
+from lidkit.io.files import write_text
+from lidkit.io.segments import table_files
+from lidkit.jobs.step import Step, add_job_options
+from lidkit.open_set import OutOfSet
+from lidkit.system import FinalFusion
+
+
+def train(folder: Path, tables: list[Path], out: Path) -> None:
+    data = DataDir.read(folder, needs=["utt2lang"])
+    first, scores, seconds = vectors.read_aligned(tables)
+    if unknown := [segment for segment in first.segments if segment not in data.utt2lang]:
+        raise LidkitError(f"{folder / 'utt2lang'} has no language for {some(unknown)}. Give the data that was scored.")
+    number = {language: place for place, language in enumerate(first.languages)}
+    labels = np.array([number.get(data.utt2lang[segment], -1) for segment in first.segments])
+    speakers, duration = np.array([data.utt2spk[segment] for segment in first.segments]), seconds.mean(axis=0)
+    used = (labels >= 0) & (duration > 0)
+    if len(set(labels[used])) < 2:
+        raise LidkitError(f"{folder} needs scored segments in at least two of the tables' languages.")
+
+    scores, labels, duration = scores[:, used], labels[used], duration[used]
+    fusion = fit_regularized(scores, labels, duration, speakers[used])
+    out_of_set = OutOfSet.fit(fusion(scores, duration), labels, duration)
+    models.save(out / models.FINAL, FinalFusion(first.languages, fusion, out_of_set))
+    write_text(out / "inputs", "".join(f"{table.resolve()}\n" for table in tables))
+
+
+def main() -> None:
+    parser = script.parser(__doc__)
+    add_job_options(parser, split=False)
+    parser.add_argument("data", type=Path, help="a folder with the utt2lang and utt2spk of the scored segments")
+    parser.add_argument("scores", type=Path, nargs="+", help="each system's score table")
+    parser.add_argument("out", type=Path)
+    args = parser.parse_args()
+
+    inputs = [*table_files(args.data), *vectors.score_files(args.scores)]
+    step = Step(args.out, {"order": [table.resolve() for table in args.scores]}, inputs, args.cmd)
+    if not step.is_current():
+        with step:
+            step.run("train", train, args.data, args.scores, step.staged(), memory=1e9)
+
+
+if __name__ == "__main__":
+    script.run(main)

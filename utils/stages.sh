@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# What a driver needs to run numbered stages, and commands side by side. Source it after the options.
+
+fail() {
+  printf '%s: error: %s\n' "${0##*/}" "$1" >&2
+  exit 1
+}
+
+[[ ${stage:-}${stop_stage:-} =~ ^[0-9]+$ ]] || fail "--stage and --stop-stage take a stage's number."
+
+# begin NUMBER TITLE: waits for what was started; then, if that stage is to run, announces it and succeeds.
+begin() {
+  finish
+  ((stage <= $1 && $1 <= stop_stage)) && printf '\n[%3d s] Stage %s: %s\n' "$SECONDS" "$1" "$2"
+}
+
+# start COMMAND...: runs it beside the others. finish: waits for them all, and exits if one has failed.
+started=()
+start() {
+  "$@" &
+  started+=("$!")
+}
+finish() {
+  local process
+  for process in ${started[@]+"${started[@]}"}; do wait "$process" || exit; done
+  started=()
+}
+
+# absolute NAME...: makes the paths in these variables hold after a change of folder.
+absolute() {
+  local name
+  for name in "$@"; do
+    if [[ -n ${!name} && ${!name} != /* ]]; then printf -v "$name" %s "$PWD/${!name}"; fi
+  done
+}
+
+# Commands that run side by side share the machine's cores, and say each thing once between them.
+scratch=$(mktemp -d)
+export LIDKIT_SLOTS=$scratch LIDKIT_SAID=$scratch
+
+stop_everything() {
+  kill ${started[@]+"${started[@]}"} 2>/dev/null || true
+  wait
+  rm -rf "$scratch"
+}
+trap stop_everything EXIT
+trap 'exit 130' INT
+trap 'exit 143' TERM HUP
