@@ -1,5 +1,6 @@
 """Fixtures for the whole suite. What a test needs from outside is skipped for users and required in CI."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+os.environ["LIDKIT_ENV"] = sys.prefix  # so that run.sh installs nothing
 
 
 def require(present, reason):
@@ -39,3 +41,18 @@ def kaldi():
     program = shutil.which("compute-mfcc-feats", path=os.environ.get("KALDI_BIN"))
     require(program, "needs Kaldi's programs: set KALDI_BIN to their folder")
     return lambda name, *arguments, **options: call(Path(program).parent / name, *arguments, **options)
+
+
+SMALL_DEMO = ["--", "--languages", "english german thai", "--voices", "16"]
+
+
+@pytest.fixture(scope="session")
+def recipe(tmp_path_factory):
+    """The work folder of one small finished run. Tests share it, so they copy what they change."""
+    base = tmp_path_factory.getbasetemp()
+    work = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / "recipe"
+    with work.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (work / "exp/results.tsv").exists():
+            call("./run.sh", "--work", work, "--windows", "10 20", "--nj", "2", *SMALL_DEMO)
+    return work
