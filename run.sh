@@ -36,10 +36,12 @@ augment=true                  # train on altered copies of the audio as well
 perturbations="speed0.9 speed1.1"  # those copies: any of speedFACTOR, noise and reverb
 num_gauss=auto                # Gaussians in each UBM; auto suits the amount of speech
 ivector_dim=auto              # auto suits the number of utterances
+posterior_scale=0.3           # what a frame counts for in the extractor; the papers have 1
+ridge=1000                    # frames that shrink the extractor's matrix; the papers have 0
 front_ends_from=              # a model whose extractors are used as they are, so that only back ends train
 pretrained=                   # a Hugging Face name or folder, such as openai/whisper-base, as one more front end
 pretrained_layers=auto        # its layers to use, such as 3; auto chooses on development data
-final_backends="gaussian exemplar_cosine"  # the back ends, on every front end, that `final` fuses
+final_backends="gaussian exemplar_gaussian"  # the back ends, on every front end, that `final` fuses
 final_systems=                # or the systems themselves, such as "w20_gaussian w30_logistic"
 exemplars=auto                # templates for each language; auto is up to 8
 exemplars_train_on=all        # all segments together; or matched, for templates and an SVM for each duration
@@ -74,6 +76,9 @@ if [[ -n $pretrained || $device != cpu ]]; then "$root/utils/setup_env.sh" torch
 # shellcheck source=cmd.sh
 if [[ -z $cmd ]]; then . "$recipe/cmd.sh"; fi
 jobs=(--cmd "$cmd" --nj "${nj:-$(getconf _NPROCESSORS_ONLN)}")
+ubm_options=("${jobs[@]}" --device "$device" --sdc-config "$sdc_config" --num-gauss "$num_gauss")
+extractor_options=("${jobs[@]}" --device "$device" --ivector-dim "$ivector_dim" --max-memory "$max_memory"
+  --posterior-scale "$posterior_scale" --ridge "$ridge" --targets "$data/sets/targets")
 # shellcheck source=local/systems.sh
 . "$root/local/systems.sh"
 
@@ -109,7 +114,7 @@ fi
 
 if [[ -z $front_ends_from ]] && begin 2 "universal background models"; then
   for w in $ivector_systems; do
-    start steps/train_ubm.py "${jobs[@]}" --sdc-config "$sdc_config" --num-gauss "$num_gauss" --seed "$seed" \
+    start steps/train_ubm.py "${ubm_options[@]}" --seed "$seed" \
       "$exp/mfcc/train/$w" "$exp/ubm/$w"
   done
 fi
@@ -119,8 +124,8 @@ if begin 3 "i-vector extractors"; then
     if [[ -n $front_ends_from ]]; then
       start steps/import_front_end.py "$front_ends_from" "$w" "$exp/extractor/$w"
     else
-      start steps/train_extractor.py "${jobs[@]}" --ivector-dim "$ivector_dim" --seed "$seed" \
-        --targets "$data/sets/targets" --max-memory "$max_memory" "$exp/ubm/$w" "$exp/mfcc/train/$w" "$exp/extractor/$w"
+      start steps/train_extractor.py "${extractor_options[@]}" --seed "$seed" \
+        "$exp/ubm/$w" "$exp/mfcc/train/$w" "$exp/extractor/$w"
     fi
   done
 fi
@@ -128,7 +133,7 @@ fi
 if begin 4 "i-vectors"; then
   for w in $ivector_systems; do
     for set in train dev test; do
-      start steps/extract_ivectors.py "${jobs[@]}" --cuts "$exp/cuts/$set" \
+      start steps/extract_ivectors.py "${jobs[@]}" --device "$device" --cuts "$exp/cuts/$set" \
         "$exp/extractor/$w" "$exp/mfcc/$set/$w" "$exp/vectors/$w/$set"
     done
   done

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lidkit.devices import CPU
 from lidkit.ivector import TotalVariability
 from lidkit.ubm import Ubm, frame_rate
 
@@ -23,7 +24,7 @@ class Extractor:
         assert self.ubm.analysis
         return self.ubm.statistics(*self.ubm.analysis(samples))
 
-    def vectors(self, summaries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def vectors(self, summaries: np.ndarray, device: str = CPU) -> tuple[np.ndarray, np.ndarray]:
         """(segments, C, 1 + D) -> i-vectors (segments, R), and seconds of speech (segments,)."""
         frames = np.round(summaries[:, :, 0].sum(axis=1, dtype=np.float64))
-        return self.variability.extract(summaries), frames / frame_rate(self.ubm.analysis)
+        return self.variability.extract(summaries, device), frames / frame_rate(self.ubm.analysis)

@@ -6,8 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from lidkit import devices
+from lidkit.devices import Array
+
 BEAM = 7.0  # Gaussians this far below a frame's best, in nats, hold under 0.1 % of it each and are dropped
-BLOCK_CELLS = 2**18  # frames times Gaussians at a time: one megabyte, which stays in the cache
 VARIANCE_FLOOR = 0.01  # as a share of the variance of all frames
 MIN_COUNT = 10  # a Gaussian with fewer frames keeps its mean and variance
 
@@ -49,40 +51,37 @@ class Gmm:
         constant = np.log(self.weights) + (np.log(precisions / (2 * np.pi)) - means**2 * precisions).sum(axis=1) / 2
         return np.vstack([constant, (means * precisions).T, -precisions.T / 2]).astype(np.float32)
 
-    def _block_sums(self, frames: np.ndarray, width: int, beam: float) -> Iterator[tuple[np.ndarray, float]]:
+    def _block_sums(self, frames: np.ndarray, width: int, beam: float, on: str) -> Iterator[tuple[Array, Array]]:
         """For each block of frames: the first `width` moments, (C, width), and the log-likelihood."""
-        from scipy.sparse import csc_array  # slow to import, and only jobs need it
+        device, size = devices.get(on), len(self.weights)
+        xp, coefficients = device.xp, device.array(self._coefficients)
+        for block in np.array_split(frames, len(frames) // max(device.block_cells // size, 256) + 1):
+            if not len(block):
+                continue
+            rows = device.array(expand(block))
+            scores = rows @ coefficients
+            best = xp.amax(scores, 1)
+            frame, gaussian = device.nonzero(scores >= best[:, None] - beam)
+            likelihoods = xp.exp(scores.take(frame * size + gaussian) - best.take(frame))
+            totals = xp.asarray(xp.bincount(frame, likelihoods), dtype=xp.float32)
+            moments = device.sparse_product(likelihoods, frame, gaussian, rows[:, :width] / totals[:, None], size)
+            yield moments, (best + xp.log(totals)).sum()
 
-        size = len(self.weights)
-        step = max(BLOCK_CELLS // size, 64)
-        for start in range(0, len(frames), step):
-            rows = expand(frames[start : start + step])
-            scores = rows @ self._coefficients
-            best = scores.max(axis=1)
-            kept = np.flatnonzero(scores >= (best - np.float32(beam))[:, None])
-            frame, gaussian = np.divmod(kept.astype(np.int32), np.int32(size))
-            first = np.searchsorted(frame, np.arange(len(rows) + 1, dtype=np.int32)).astype(np.int32)
-            posteriors = np.exp(scores.ravel()[kept] - best[frame])
-            totals = np.add.reduceat(posteriors, first[:-1])
-            weighting = csc_array((posteriors, gaussian, first), shape=(size, len(rows)))
-            yield (
-                weighting @ (rows[:, :width] / totals[:, None]),
-                float((best + np.log(totals)).sum(dtype=np.float64)),
-            )
-
-    def first_order(self, frames: np.ndarray, beam: float = BEAM) -> np.ndarray:
+    def first_order(self, frames: np.ndarray, beam: float = BEAM, device: str = devices.CPU) -> np.ndarray:
         """(frames, D) -> (C, 1 + D): each Gaussian's count and sum of frames."""
         sums = np.zeros((len(self.weights), 1 + frames.shape[1]), np.float32)
-        for block, _ in self._block_sums(frames, sums.shape[1], beam):
-            sums += block
+        for moments, _ in self._block_sums(frames, sums.shape[1], beam, device):
+            sums += devices.get(device).numpy(moments)
         return sums
 
-    def accumulate(self, utterances: Iterable[np.ndarray], beam: float = BEAM) -> GmmStatistics:
+    def accumulate(
+        self, utterances: Iterable[np.ndarray], beam: float = BEAM, device: str = devices.CPU
+    ) -> GmmStatistics:
         """The E-step. Utterances are summed in float64, so their division among jobs does not matter."""
         total = GmmStatistics(np.zeros(self._coefficients.shape[::-1]), 0.0)
         for frames in utterances:
-            for block in self._block_sums(frames, total.moments.shape[1], beam):
-                total += GmmStatistics(*block)
+            for moments, log_likelihood in self._block_sums(frames, total.moments.shape[1], beam, device):
+                total += GmmStatistics(devices.get(device).numpy(moments), float(log_likelihood))
         return total
 
     def update(self, statistics: GmmStatistics) -> "Gmm":

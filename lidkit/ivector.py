@@ -3,13 +3,18 @@
 C Gaussians, D features, R dimensions. Statistics are (segments, C, 1 + D), as `Ubm.statistics` makes them.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from lidkit import linalg
+from lidkit import devices
+from lidkit.devices import CPU, Array, packed_places
+
+SOLVED_TOGETHER = 16  # Gaussians in the M-step
+MIN_RIDGE = 1e-3  # keeps a Gaussian that no frame chose solvable
 
 
 @dataclass
@@ -35,65 +40,81 @@ class Accumulators:
 @dataclass(frozen=True, eq=False)
 class TotalVariability:
     loadings: np.ndarray  # (C, D, R): T, in units of the UBM's deviations
+    posterior_scale: float = 1.0  # what a frame counts for: below 1 allows for neighbours being alike
 
     @classmethod
-    def random(cls, shape: tuple[int, ...], seed: int) -> "TotalVariability":
+    def random(cls, shape: tuple[int, ...], seed: int, posterior_scale: float = 1.0) -> "TotalVariability":
         noise = np.random.default_rng(seed).standard_normal(shape, np.float32)
-        return cls(noise * np.float32(0.1 / np.sqrt(shape[2])))
+        noise *= 0.1 / math.sqrt(shape[2])
+        return cls(noise, posterior_scale)
 
     @property
     def rank(self) -> int:
         return self.loadings.shape[2]
 
     @cached_property
-    def _grams(self) -> np.ndarray:
-        """(C, packed R): each Gaussian's T'T."""
-        grams = np.zeros((len(self.loadings), linalg.packed_size(self.rank)), np.float32)
-        linalg.add_grams(grams, self.loadings)
-        return grams
+    def _placed(self) -> dict[str, tuple[Array, Array]]:
+        return {}
 
-    def _posterior_terms(self, statistics: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _tables(self, on: str) -> tuple[Array, Array]:
+        """On a device: T as (C * D, R), and each Gaussian's T'T, (C, packed R)."""
+        if on not in self._placed:
+            device = devices.get(on)
+            loadings = device.array(self.loadings)
+            grams = device.zeros(len(loadings), self.rank * (self.rank + 1) // 2)
+            device.add_grams(grams, loadings)
+            self._placed[on] = loadings.reshape(-1, self.rank), grams
+        return self._placed[on]
+
+    def _posterior_terms(self, statistics: np.ndarray, on: str) -> tuple[Array, ...]:
         """Counts (n, C), sums (n, C * D), and the posteriors' precisions (n, packed R) and linear terms (n, R)."""
-        counts, sums = statistics[:, :, 0].copy(), statistics[:, :, 1:].reshape(len(statistics), -1)
-        precisions = counts @ self._grams
-        precisions[:, linalg.diagonal(self.rank)] += 1
-        return counts, sums, precisions, sums @ self.loadings.reshape(-1, self.rank)
+        device, (loadings, grams) = devices.get(on), self._tables(on)
+        placed = device.array(statistics)
+        counts = placed[:, :, 0] * self.posterior_scale
+        sums = (placed[:, :, 1:] * self.posterior_scale).reshape(len(statistics), -1)
+        precisions = counts @ grams
+        precisions[:, _diagonal(self.rank, on)] += 1
+        return counts, sums, precisions, sums @ loadings
 
-    def extract(self, statistics: np.ndarray) -> np.ndarray:
+    def extract(self, statistics: np.ndarray, device: str = CPU) -> np.ndarray:
         """The i-vectors, (segments, R): the posterior means of w."""
-        *_, precisions, linear = self._posterior_terms(statistics)
-        return linalg.solve(precisions, linear[:, None])[0][:, 0]
+        ops = devices.get(device)
+        precisions, linear = self._posterior_terms(statistics, device)[2:]
+        return ops.numpy(ops.solve(precisions, linear[:, None])[0][:, 0])
 
-    def accumulate(self, batches: Iterable[np.ndarray]) -> Accumulators:
+    def accumulate(self, batches: Iterable[np.ndarray], device: str = CPU) -> Accumulators:
         """The E-step."""
-        total = Accumulators(
-            np.zeros(self._grams.shape, np.float32),
-            np.zeros((self.loadings[..., 0].size, self.rank), np.float32),
-            np.zeros(self._grams.shape[1]),
-        )
+        ops = devices.get(device)
+        cross, second = (ops.zeros(*table.shape) for table in self._tables(device))
+        prior, segments, frames, gain = np.zeros(second.shape[1]), 0, 0.0, 0.0
         for statistics in batches:
-            counts, sums, moments, linear = self._posterior_terms(statistics)
-            means, log_determinants = linalg.solve(moments, linear[:, None], invert=True)
-            linalg.add_grams(moments, means)  # the covariances become E[ww']
-            linalg.add_product(total.second, counts, moments)
-            linalg.add_product(total.cross, sums, means[:, 0])
-            total.prior += moments.sum(axis=0)
-            total.segments += len(statistics)
-            total.frames += float(counts.sum(dtype=np.float64))
-            total.gain += float((means[:, 0] * linear).sum(dtype=np.float64) - log_determinants.sum()) / 2
-        return total
+            counts, sums, moments, linear = self._posterior_terms(statistics, device)
+            means, log_determinants = ops.solve(moments, linear[:, None], invert=True)
+            ops.add_grams(moments, means)  # the covariances become E[ww']
+            ops.add_product(second, counts, moments)
+            ops.add_product(cross, sums, means[:, 0])
+            prior += ops.numpy(moments.sum(0))
+            segments += len(statistics)
+            frames += float(counts.sum())
+            gain += float(((means[:, 0] * linear).sum(1) - log_determinants).sum()) / 2
+            del sums, moments  # before the next batch's are made
+        return Accumulators(ops.numpy(second), ops.numpy(cross), prior, segments, frames, gain)
 
-    @classmethod
-    def estimate(cls, total: Accumulators, ridge: float = 1e-3) -> "TotalVariability":
-        """The M-step, then minimum divergence. `ridge`, in frames, pulls rarely used Gaussians towards zero."""
-        rank = total.cross.shape[1]
-        cross = total.cross.reshape(len(total.second), -1, rank)
+    def update(self, total: Accumulators, ridge: float = 0.0, device: str = CPU) -> "TotalVariability":
+        """The M-step, then minimum divergence. `ridge` frames of no evidence pull each Gaussian's T towards 0."""
+        ops, cross = devices.get(device), total.cross.reshape(self.loadings.shape)
         # Rescale so that the training i-vectors have the unit covariance that their prior claims.
-        rescaling = np.linalg.cholesky(linalg.unpack(total.prior / total.segments, rank)).astype(np.float32)
+        covariance = total.prior[packed_places(self.rank)] / total.segments
+        rescaling = ops.array(np.linalg.cholesky(covariance).astype(np.float32))
         loadings = np.empty_like(cross)
-        for start in range(0, len(cross), 16):
-            chunk = slice(start, start + 16)
-            second = total.second[chunk].astype(np.float64)
-            second[:, linalg.diagonal(rank)] += ridge
-            loadings[chunk] = linalg.solve(second, cross[chunk])[0].astype(np.float32) @ rescaling
-        return cls(loadings)
+        for start in range(0, len(cross), SOLVED_TOGETHER):
+            chunk = slice(start, start + SOLVED_TOGETHER)
+            second = ops.xp.asarray(ops.array(total.second[chunk]), dtype=ops.xp.float64)
+            second[:, _diagonal(self.rank, device)] += max(ridge * self.posterior_scale, MIN_RIDGE)
+            solved = ops.solve(second, ops.array(cross[chunk]))[0]
+            loadings[chunk] = ops.numpy(ops.xp.asarray(solved, dtype=ops.xp.float32) @ rescaling)
+        return TotalVariability(loadings, self.posterior_scale)
+
+
+def _diagonal(rank: int, device: str) -> Array:
+    return devices.get(device).array(packed_places(rank).diagonal().copy())

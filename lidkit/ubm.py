@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lidkit.devices import CPU
 from lidkit.features.mfcc import Mfcc
 from lidkit.features.sdc import Sdc
 from lidkit.features.vad import EnergyVad
@@ -39,9 +40,9 @@ class Ubm:
     def num_ceps(self) -> int:
         return self.gmm.means.shape[1] // (self.sdc.num_blocks + 1)
 
-    def statistics(self, cepstra: np.ndarray, speech: np.ndarray) -> np.ndarray:
+    def statistics(self, cepstra: np.ndarray, speech: np.ndarray, device: str = CPU) -> np.ndarray:
         """(C, 1 + D): each Gaussian's count, and its sum of frames, centred and scaled by that Gaussian."""
-        statistics = self.gmm.first_order(self.sdc(cepstra, speech))
+        statistics = self.gmm.first_order(self.sdc(cepstra, speech), device=device)
         statistics[:, 1:] -= statistics[:, :1] * self.gmm.means
         statistics[:, 1:] /= np.sqrt(self.gmm.variances)
         return statistics

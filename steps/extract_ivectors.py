@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lidkit import script, sizes
+from lidkit import devices, script, sizes
 from lidkit.errors import LidkitError
 from lidkit.extractor import Extractor
 from lidkit.io import models
@@ -29,7 +29,7 @@ from lidkit.ubm import frame_rate
 Segment = tuple[str, Cut, Stored | None]
 
 
-def batches(extractor: Extractor, share: list[Segment]) -> Iterator[tuple[list[str], np.ndarray]]:
+def batches(extractor: Extractor, share: list[Segment], device: str) -> Iterator[tuple[list[str], np.ndarray]]:
     """Names and statistics, a batch at a time, so that those of all the cuts never exist at once."""
     ubm, read = extractor.ubm, lru_cache(1)(Stored.read)  # an utterance's cuts follow each other
     gaussians, dim = ubm.gmm.means.shape
@@ -38,15 +38,15 @@ def batches(extractor: Extractor, share: list[Segment]) -> Iterator[tuple[list[s
         batch = share[start : start + sizes.BATCH]
         for row, (_, cut, stored) in enumerate(batch):
             frames = cut.span(frame_rate(ubm.analysis))
-            statistics[row] = ubm.statistics(*(array[frames] for array in read(stored))) if stored else 0
+            statistics[row] = ubm.statistics(*(array[frames] for array in read(stored)), device=device) if stored else 0
         yield [name for name, *_ in batch], statistics[: len(batch)]
 
 
-def extract(model: Path, share: list[Segment], archive: Path) -> Written:
+def extract(model: Path, share: list[Segment], archive: Path, device: str) -> Written:
     extractor, speech = models.load(model, Extractor), {}
     with ArchiveWriter(archive) as writer:
-        for names, statistics in batches(extractor, share):
-            for name, vector, seconds in zip(names, *extractor.vectors(statistics), strict=True):
+        for names, statistics in batches(extractor, share, device):
+            for name, vector, seconds in zip(names, *extractor.vectors(statistics, device), strict=True):
                 writer.write(name, vector)
                 speech[name] = float(seconds)
     return writer.offsets, speech
@@ -55,6 +55,7 @@ def extract(model: Path, share: list[Segment], archive: Path) -> Written:
 def main() -> None:
     parser = script.parser(__doc__)
     parser.add_argument("--cuts", type=Path, help="the segments to extract (default: the whole utterances)")
+    devices.add_option(parser)
     add_job_options(parser)
     parser.add_argument("extractor", type=Path, help="the folder that steps/train_extractor.py wrote")
     parser.add_argument("features", type=Path, help="a data directory with feats.scp and vad.scp")
@@ -79,8 +80,8 @@ def main() -> None:
         names = step.shares(list(cuts), lambda name: cuts[name].utterance)
         archives = [f"ivector.{job}.ark" for job in range(1, len(names) + 1)]
         shares = [[(name, cuts[name], features.get(cuts[name].utterance)) for name in share] for share in names]
-        tasks = [(model, s, step.staged(a)) for s, a in zip(shares, archives, strict=True)]
-        results = step.map("extract", extract, tasks, memory=memory)
+        tasks = [(model, s, step.staged(a), args.device) for s, a in zip(shares, archives, strict=True)]
+        results = step.map("extract", extract, tasks, memory=memory, gpu=devices.is_gpu(args.device))
         write_vector_dir(
             step.staged(), segments, zip([step.out / name for name in archives], results, strict=True), model
         )

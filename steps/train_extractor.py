@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lidkit import script, sizes
+from lidkit import devices, script, sizes
 from lidkit.errors import LidkitError
 from lidkit.extractor import Extractor
 from lidkit.io import models
@@ -32,7 +32,7 @@ log = logging.getLogger("lidkit")
 MAX_FRAMES = 24_000  # a longer utterance, such as a whole call, counts as several of up to four minutes
 
 
-def store_statistics(ubm: Ubm, share: list[Stored], out: Path) -> int:
+def store_statistics(ubm: Ubm, share: list[Stored], out: Path, device: str) -> int:
     """Write the statistics that every iteration reads again. Returns the number of pieces with speech."""
     with atomic(out) as temporary, temporary.open("wb") as file:
         count = 0
@@ -40,13 +40,13 @@ def store_statistics(ubm: Ubm, share: list[Stored], out: Path) -> int:
             cepstra, speech = stored.read()
             pieces = len(cepstra) // MAX_FRAMES + 1
             for piece in zip(np.array_split(cepstra, pieces), np.array_split(speech, pieces), strict=True):
-                if (statistics := ubm.statistics(*piece)).any():
+                if (statistics := ubm.statistics(*piece, device)).any():
                     file.write(statistics.tobytes())
                     count += 1
     return count
 
 
-def accumulate(model: Path, statistics: Path) -> Accumulators:
+def accumulate(model: Path, statistics: Path, device: str) -> Accumulators:
     variability = models.load(model, Extractor).variability
     gaussians, dim, _ = variability.loadings.shape
 
@@ -55,12 +55,12 @@ def accumulate(model: Path, statistics: Path) -> Accumulators:
             while len(values := np.fromfile(file, np.float32, sizes.BATCH * gaussians * (1 + dim))):
                 yield values.reshape(-1, gaussians, 1 + dim)
 
-    return variability.accumulate(batches())
+    return variability.accumulate(batches(), device)
 
 
-def update(ubm: Ubm, parts: Iterable[Accumulators], out: Path) -> float:
-    total = em.total(parts)
-    models.save(out, Extractor(ubm, TotalVariability.estimate(total)))
+def update(model: Path, parts: Iterable[Accumulators], out: Path, ridge: float, device: str) -> float:
+    total, extractor = em.total(parts), models.load(model, Extractor)
+    models.save(out, Extractor(extractor.ubm, extractor.variability.update(total, ridge, device)))
     return total.objective
 
 
@@ -85,12 +85,21 @@ def main() -> None:
     parser.add_argument("--targets", type=Path, help="a list of the languages to train on (default: all)")
     parser.add_argument("--max-memory", default="", help="a job's limit, such as 4G (default: this machine's)")
     parser.add_argument("--seed", type=int, default=0, help="for the first matrix")
+    parser.add_argument(
+        "--posterior-scale", type=float, default=0.3, help="what a frame counts for; 1 is the textbook's"
+    )
+    parser.add_argument(
+        "--ridge", type=float, default=1000, help="frames that shrink each Gaussian; 0 is the textbook's"
+    )
+    devices.add_option(parser)
     add_job_options(parser)
     parser.add_argument("ubm", type=Path, help="the folder that steps/train_ubm.py wrote")
     parser.add_argument("features", type=Path, help="a data directory with feats.scp and vad.scp")
     parser.add_argument("out", type=Path)
     args = parser.parse_args()
 
+    if not (0 < args.posterior_scale <= 1 and args.ridge >= 0):
+        raise LidkitError("--posterior-scale must be above 0 and at most 1, and --ridge 0 or more.")
     model = args.ubm / models.FINAL
     ubm, features = models.load(model, Ubm), FeatureDir.read(args.features)
     features.require_match(ubm, model)
@@ -100,7 +109,7 @@ def main() -> None:
         data = data.subset(utterance for utterance, language in data.utt2lang.items() if language in targets)
         if not data.utt2spk:
             raise LidkitError(f"{args.features / 'utt2lang'} has none of the languages in {args.targets}.")
-    settings = {"ivector_dim": args.ivector_dim, "num_iters": args.num_iters, "seed": args.seed}
+    settings = {name: getattr(args, name) for name in ("ivector_dim", "num_iters", "posterior_scale", "ridge", "seed")}
     settings["utterances"] = digest(list(data.utt2spk))
     step = Step(args.out, settings, [model, *features.files()], args.cmd, args.nj)
     if step.is_current():
@@ -114,18 +123,21 @@ def main() -> None:
     memory = require_memory(ubm, rank, parse_size(args.max_memory) if args.max_memory else memory_limit())
 
     with step:
+        gpu = devices.is_gpu(args.device)
         shares = [[features[utterance] for utterance in share] for share in step.shares(list(data.utt2spk))]
         files = [step.scratch / f"statistics.{job}" for job in range(len(shares))]
-        tasks = [(ubm, share, file) for share, file in zip(shares, files, strict=True)]
-        if not sum(step.map("statistics", store_statistics, tasks, memory=400e6)):
+        tasks = [(ubm, share, file, args.device) for share, file in zip(shares, files, strict=True)]
+        if not sum(step.map("statistics", store_statistics, tasks, memory=400e6, gpu=gpu)):
             raise LidkitError(f"{args.features / 'vad.scp'} marks no speech. Run steps/make_mfcc.py again.")
         if not em.checkpoint(step, 0).exists():
-            start = TotalVariability.random((*ubm.gmm.means.shape, rank), args.seed)
+            start = TotalVariability.random((*ubm.gmm.means.shape, rank), args.seed, args.posterior_scale)
             models.save(em.checkpoint(step, 0), Extractor(ubm, start))
 
         def improve(iteration: int, model: Path, improved: Path) -> float:
-            parts = step.map(f"acc.{iteration}", accumulate, [(model, file) for file in files], memory=memory)
-            return step.run(f"update.{iteration}", update, ubm, parts, improved, memory=memory)
+            parts = step.map(f"acc.{iteration}", accumulate, [(model, f, args.device) for f in files], memory, gpu)
+            return step.run(
+                f"update.{iteration}", update, model, parts, improved, args.ridge, args.device, memory=memory, gpu=gpu
+            )
 
         em.iterate(step, args.num_iters, improve)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lidkit import gmm, script, sizes
+from lidkit import devices, gmm, script, sizes
 from lidkit.errors import LidkitError
 from lidkit.features.sdc import Sdc
 from lidkit.io import models
@@ -56,9 +56,9 @@ def initialize(features: FeatureDir, sdc: Sdc, size: int | None, seed: int, out:
     return max(sum(counts.values()) // (EM_PER_GAUSSIAN * size), 1)
 
 
-def accumulate(model: Path, share: list[Stored], stride: int) -> gmm.GmmStatistics:
+def accumulate(model: Path, share: list[Stored], stride: int, device: str) -> gmm.GmmStatistics:
     ubm = models.load(model, Ubm)
-    return ubm.gmm.accumulate(ubm.sdc(*stored.read())[::stride] for stored in share)
+    return ubm.gmm.accumulate((ubm.sdc(*stored.read())[::stride] for stored in share), device=device)
 
 
 def main() -> None:
@@ -67,6 +67,7 @@ def main() -> None:
     parser.add_argument("--num-gauss", type=script.size, default="auto", help="auto suits the amount of speech")
     parser.add_argument("--num-iters", type=script.positive, default=4, help="EM passes over all utterances")
     parser.add_argument("--seed", type=int, default=0, help="for the sample and the splits")
+    devices.add_option(parser)
     add_job_options(parser)
     parser.add_argument("features", type=Path, help="a data directory with feats.scp and vad.scp")
     parser.add_argument("out", type=Path)
@@ -83,8 +84,10 @@ def main() -> None:
         stride = step.run("init", initialize, features, sdc, args.num_gauss, args.seed, em.checkpoint(step, 0))
 
         def improve(iteration: int, model: Path, improved: Path) -> float:
-            tasks = [(model, share, stride) for share in shares]
-            statistics = em.total(step.map(f"acc.{iteration}", accumulate, tasks, memory=400e6))
+            tasks = [(model, share, stride, args.device) for share in shares]
+            statistics = em.total(
+                step.map(f"acc.{iteration}", accumulate, tasks, memory=400e6, gpu=devices.is_gpu(args.device))
+            )
             models.save(improved, Ubm(features.analysis, sdc, models.load(model, Ubm).gmm.update(statistics)))
             return statistics.objective
 

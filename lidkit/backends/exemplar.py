@@ -91,7 +91,7 @@ class ExemplarClassifier(LanguageClassifier):
         exemplars: int | None = None,
         lda: bool = True,
         threshold: float | None = None,
-        cost: float = 1.0,
+        cost: float = 0.1,
         svm_vectors: int = 15_000,
         random_state: int = 0,
     ) -> None:
