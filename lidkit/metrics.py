@@ -60,12 +60,13 @@ class Trials:
     """Every pairing of a segment with a language of the key, sorted once and measured under any weighting.
 
     `counts`, where taken, is (segments,): how often each segment is drawn, as in a bootstrap.
+    With `raw`, the scores are thresholded as they stand, as for an EER before any back end.
     """
 
-    def __init__(self, scores: np.ndarray, labels: np.ndarray, out: np.ndarray | None = None) -> None:
+    def __init__(self, scores: np.ndarray, labels: np.ndarray, out: np.ndarray | None = None, raw: bool = False) -> None:
         self.labels = labels
         self.languages = np.unique(labels[labels != OUT])
-        self.llrs = detection_llrs(scores, out)[:, self.languages]
+        self.llrs = (scores if raw else detection_llrs(scores, out))[:, self.languages]
         self.is_target = labels[:, None] == self.languages
 
         classes = scores if out is None else np.column_stack([scores, out])  # OUT indexes the last column

@@ -44,11 +44,11 @@ def load(path: Path, repeats: bool = False) -> dict[str, Any]:
     if path.name in LABELS:
         check_labels(table, path)
     if path.name == "segments":
-        return {utterance: _segment(value, path, utterance) for utterance, value in table.items()}
+        return {utterance: parse_segment(value, path, utterance) for utterance, value in table.items()}
     return table
 
 
-def _segment(value: str, path: Path, utterance: str) -> Segment:
+def parse_segment(value: str, path: Path, utterance: str) -> Segment:
     try:
         recording, first, last = value.split()
         start, end = float(first), float(last)
