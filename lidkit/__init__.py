@@ -1,3 +1,23 @@
-"""Spoken language recognition with i-vectors."""
+"""Spoken language recognition with i-vectors.
 
+recogniser = lidkit.load("exp/model")
+print(recogniser.identify("call.wav").language)
+"""
+
+from os import PathLike
+from typing import TYPE_CHECKING
+
+from lidkit.errors import LidkitError
+
+if TYPE_CHECKING:
+    from lidkit.identify.recogniser import Recogniser
+
+__all__ = ["LidkitError", "__version__", "load"]
 __version__ = "1.0.0"
+
+
+def load(path: str | PathLike[str]) -> "Recogniser":
+    """Open the model that a run left in exp/model."""
+    from lidkit.identify.recogniser import Recogniser  # not above: the job runners must start without NumPy
+
+    return Recogniser.load(path)

@@ -1,12 +1,22 @@
 #!/usr/bin/env bash
 # Makes .venv and installs lidkit in it with the named extras, unless that is already done.
 # PYTHON chooses the interpreter. With LIDKIT_ENV set, that environment is used as it is.
+# In a folder from `lidkit new`, it only adds what the extras need to the environment that path.sh names.
 #
 # Example: utils/setup_env.sh demo
 set -euo pipefail
 
-[[ -z ${LIDKIT_ENV:-} ]] || exit 0
 cd -P "$(dirname "$0")/.."
+if [[ ! -f lidkit/__init__.py ]]; then
+  # shellcheck source=path.sh
+  . ./path.sh
+  if [[ ! -x ${LIDKIT_ENV:-}/bin/python3 ]]; then
+    echo "error: no Python environment at '${LIDKIT_ENV:-}'. Set LIDKIT_ENV in path.sh to one that has lidkit." >&2
+    exit 1
+  fi
+  exec python3 -m lidkit.extras "$@"
+fi
+[[ -z ${LIDKIT_ENV:-} ]] || exit 0
 python=${PYTHON:-python3}
 
 # An environment cannot be moved, so one that was made elsewhere is made again.

@@ -1,0 +1,86 @@
+"""Spoken language recognition: use a trained model, or start a recipe that trains one.
+
+Examples:
+    lidkit new my-recipe && my-recipe/run.sh
+    lidkit identify my-recipe/exp/model call.wav
+"""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from lidkit import __version__, script
+
+IDENTIFY = """Name the language of each recording, with calibrated probabilities.
+
+A recording that cannot be read is reported, the rest go on, and the exit code is 1.
+
+Examples:
+    lidkit identify exp/model call.wav recordings/ data/test/wav.scp
+    lidkit identify exp/model --languages de,fr --open-set --json call.wav
+    lidkit identify exp/model --timeline - <meeting.flac
+"""
+NEW = """Write a folder whose run.sh trains a model, using the Python environment that this command runs in.
+
+Examples:
+    lidkit new demo && demo/run.sh
+    lidkit new vox --recipe voxlingua107 && vox/run.sh --corpus /corpora/voxlingua107
+"""
+
+
+def identify(arguments: list[str]) -> int:
+    parser = _parser("identify", IDENTIFY)
+    parser.add_argument("model", type=Path, metavar="MODEL", help="the folder that a run left as exp/model")
+    parser.add_argument("files", nargs="+", metavar="FILE", help="audio, a folder, a wav.scp, or - for standard input")
+    parser.add_argument("--languages", metavar="A,B", help="the candidates (default: all of the model's)")
+    parser.add_argument("--open-set", action="store_true", help="answer 'unknown' for any other language")
+    parser.add_argument("--timeline", action="store_true", help="also give the stretches in each language")
+    parser.add_argument("--channel", type=script.positive, metavar="N", help="counted from 1 (default: mix them)")
+    parser.add_argument("--no-gate", action="store_true", help="keep long stretches of tones, music and noise")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print JSON Lines, with every posterior")
+    form.add_argument("--rttm", action="store_true", help="print the timeline as RTTM")
+    parser.add_argument("--top", type=script.positive, default=3, metavar="N", help="languages in the table")
+    parser.add_argument("--nj", type=script.positive, metavar="N", help="processes (default: one for each core)")
+    # Intermixed parsing takes the names after -- for options in some versions of Python.
+    args = parser.parse_args(arguments) if "--" in arguments else parser.parse_intermixed_args(arguments)
+
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # recordings share out the cores better than products do
+    from lidkit.identify import command
+
+    return command.run(args)
+
+
+def new(arguments: list[str]) -> int:
+    from lidkit.new import recipes, write_recipe
+
+    parser = _parser("new", NEW)
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
+    parser.add_argument("--recipe", choices=recipes(), help="a known corpus (default: the demo, or your own audio)")
+    args = parser.parse_args(arguments)
+    write_recipe(args.folder, args.recipe)
+    run = args.folder / "run.sh" if args.folder != Path() else "./run.sh"
+    if args.recipe:
+        print(f"Wrote {args.folder}. Train with: {run} --corpus DIR")
+    else:
+        print(f"Wrote {args.folder}. Train on the demo with {run}, or on your own audio with {run} --corpus DIR")
+    return 0
+
+
+def _parser(command: str, description: str) -> argparse.ArgumentParser:
+    parser = script.parser(description)
+    parser.prog = f"lidkit {command}"
+    return parser
+
+
+def _dispatch() -> int:
+    commands = {"identify": identify, "new": new}
+    parser = script.parser(__doc__)
+    parser.add_argument("--version", action="version", version=f"lidkit {__version__}")
+    parser.add_argument("command", choices=commands, help="each has a --help of its own")
+    return commands[parser.parse_args(sys.argv[1:2]).command](sys.argv[2:])
+
+
+def main() -> None:
+    script.run(_dispatch)

@@ -1,0 +1,80 @@
+"""Drops long stretches without speech: silence, tones, music and noise, which an energy VAD would let through.
+
+Pauses stay, so that ordinary speech reaches the model exactly as it did in training. To show that there is no
+long gap it is enough to hear speech every few seconds, so most of a spoken recording is never listened to.
+Nothing is dropped unheard.
+"""
+
+import numpy as np
+
+from lidkit.features.neural_vad import CHUNK, RATE, speech_probabilities
+from lidkit.io.audio import resample
+
+# Lengths are in chunks of 32 ms.
+GAP = 125  # 4 s: the shortest stretch that is dropped
+PROBE = 12  # what is listened to at a time while the speech goes on
+SCAN = 250  # and while it does not
+LEAD = 16  # heard before a scan, for the network to settle
+PROBE_RUN, PROBE_THRESHOLD = 4, 0.8  # a probe has little to go on, so it must be sure
+SCAN_RUN, SCAN_THRESHOLD = 5, 0.5
+HANGOVER = 3  # the network reports speech for this long after it has ended
+QUIET, LOUD = 3000, 32768  # peaks outside this range are brought into it: the network misses faint speech
+SILENT = 4  # a peak no higher than this is rounding noise
+
+
+def speech_spans(samples: np.ndarray, rate: int) -> list[slice]:
+    """The parts of (samples,) to keep, in order. There are none if it holds no speech."""
+    audio = resample(samples, rate, RATE)
+    heard = _listen(audio)
+    if not len(heard):
+        return []
+    islands = [(part[0], part[-1] + 1) for part in np.split(heard, np.flatnonzero(np.diff(heard) > GAP) + 1)]
+    count, per_chunk = len(audio) // CHUNK, CHUNK * rate / RATE
+    spans = []
+    for start, end in islands:
+        opens, closes = start < GAP, count - end < GAP
+        if (opens and closes) or _is_speech(audio, start, end):
+            stop = len(samples) if closes else round((end - HANGOVER) * per_chunk)
+            spans.append(slice(0 if opens else round(start * per_chunk), stop))
+    return spans
+
+
+def _is_speech(audio: np.ndarray, start: int, end: int) -> bool:
+    """A second hearing, in context, for a short island between gaps: music now and then sounds like a word."""
+    return end - start > 3 * GAP or len(_speech(audio, max(start - GAP, 0), end + LEAD, SCAN_RUN, PROBE_THRESHOLD)) > 0
+
+
+def _listen(audio: np.ndarray) -> np.ndarray:
+    """Ascending chunks that hold speech: enough of them that any longer step than GAP is a true gap."""
+    count = len(audio) // CHUNK
+    heard = [np.empty(0, int)]
+    done, last = 0, -1  # the first chunk that is still in doubt, and the last one of speech
+    while done < count and (last < 0 or count - last > GAP):
+        if done == last + 1 and len(found := _probe(audio, done, min(last + GAP, count))):
+            done = found[-1] + 1
+        else:
+            found = _speech(audio, max(done - LEAD, 0), done + SCAN, SCAN_RUN, SCAN_THRESHOLD)
+            found, done = found[found > last], done + SCAN
+        heard.append(found)
+        last = found[-1] if len(found) else last
+    return np.concatenate(heard)
+
+
+def _probe(audio: np.ndarray, start: int, end: int) -> np.ndarray:
+    """The speech in the last probe between these chunks that has any."""
+    for first in range(end - PROBE, start - 1, -2 * PROBE):
+        if len(found := _speech(audio, first, first + PROBE, PROBE_RUN, PROBE_THRESHOLD)):
+            return found
+    return np.empty(0, int)
+
+
+def _speech(audio: np.ndarray, start: int, end: int, run: int, threshold: float) -> np.ndarray:
+    """The chunks from `start` to `end` that lie in a run of at least `run` above the threshold."""
+    part = audio[start * CHUNK : end * CHUNK]
+    part = part - part.mean()
+    peak = np.abs(part).max()
+    if peak <= SILENT or len(part) < run * CHUNK:
+        return np.empty(0, int)
+    above = speech_probabilities(part * (np.clip(peak, QUIET, LOUD) / peak), RATE) > threshold
+    run_starts = np.convolve(above, np.ones(run), "valid") == run
+    return start + np.flatnonzero(np.convolve(run_starts, np.ones(run)))

@@ -1,0 +1,68 @@
+"""Many recordings on many cores, answered in order."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Generator, Sequence
+from concurrent.futures import Future
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from multiprocessing.connection import wait
+
+from lidkit.errors import LidkitError
+from lidkit.identify.answers import Identification
+from lidkit.identify.recogniser import BATCH, Recogniser, Request
+from lidkit.identify.sources import Recording
+from lidkit.io.audio import AudioError
+
+Answers = list[Identification | AudioError]
+_work: tuple[Recogniser, Request]  # in a worker
+
+
+def answers(
+    recogniser: Recogniser, request: Request, recordings: Sequence[Recording], workers: int
+) -> Generator[Identification | AudioError, None, None]:
+    size = min(max(len(recordings) // (4 * workers), 1), BATCH)  # several batches each, so that all end together
+    batches = (recordings[start : start + size] for start in range(0, len(recordings), size))
+    if workers == 1:
+        for batch in batches:
+            yield from recogniser.answer(batch, request)
+        return
+    pending: deque[Future[Answers]] = deque()
+    with ProcessPoolExecutor(workers, initializer=_start, initargs=(recogniser, request)) as pool:
+        try:
+            for batch in batches:
+                pending.append(pool.submit(_answer, batch))
+                while pending and (len(pending) > 4 * workers or pending[0].done()):
+                    yield from pending.popleft().result()
+            while pending:
+                yield from pending.popleft().result()
+        except BrokenProcessPool:
+            raise LidkitError("a worker was killed, perhaps for lack of memory. Try a lower --nj.") from None
+        except BaseException:  # nobody will read what they are working on
+            for process in multiprocessing.active_children():
+                process.terminate()
+            raise
+
+
+def _start(recogniser: Recogniser, request: Request) -> None:
+    global _work
+    _work = recogniser, request
+    os.environ["OMP_NUM_THREADS"] = "1"  # for a front end that loads torch
+    logging.basicConfig(format="lidkit: %(message)s")
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        wait([parent.sentinel])
+        os._exit(1)
+
+
+def _answer(batch: Sequence[Recording]) -> Answers:
+    recogniser, request = _work
+    return recogniser.answer(batch, request)
