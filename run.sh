@@ -174,6 +174,7 @@ if begin 7 "fusion, and the model"; then
   start steps/make_model.py "$exp/fusion/final" "$exp/model"
 fi
 
+studies=  # stage 8 sets it, so the report never shows an earlier run's
 if $experiments && begin 8 "the papers' experiments"; then
   # shellcheck source=/dev/null
   . local/run_experiments.sh
@@ -182,5 +183,7 @@ fi
 if begin 9 "results"; then
   start steps/make_results.py "${jobs[@]}" --systems "$systems final" --notes "$data/sets/notes" \
     "$exp/cuts/test" "$exp/scores" "$exp"
+  finish
+  start steps/make_report.py --sets "$data/sets" ${studies:+--experiments "$studies"} "$exp/cuts/test" "$exp"
 fi
 finish

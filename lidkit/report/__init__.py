@@ -1,0 +1,1 @@
+"""A run's tables and figures, and their HTML and Markdown. Only `drawing` and its users import matplotlib."""

@@ -1,0 +1,182 @@
+"""One system's figures: DET curves, calibration, confusions and the error of each language."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+
+from lidkit.bootstrap import speaker_draws
+from lidkit.metrics import Trials, log_posteriors
+from lidkit.report.drawing import GREY, INK, NARROW, WIDE, Plot, look, panels
+from lidkit.report.tables import condition_title
+
+DET_TICKS = (0.1, 0.5, 2, 5, 10, 20, 40, 60, 80)  # per cent
+DET_POINTS = 150
+BAND_DRAWS = 100
+BINS, BIN_SEGMENTS = 8, 25  # at most so many bins, of at least so many segments
+LABEL_LENGTH = 22
+probit = np.vectorize(lambda rate: NormalDist().inv_cdf(min(max(rate, 1e-6), 1 - 1e-6)))
+
+
+@dataclass(frozen=True)
+class Tested:
+    """A system's closed-set results in one condition."""
+
+    condition: str
+    scores: np.ndarray  # (segments, languages)
+    trials: Trials
+    speakers: list[str]
+
+
+def miss_rates(trials: Trials, false_alarms: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
+    """The lowest miss rate within each of these false-alarm rates."""
+    miss, false_alarm = trials.roc(counts)
+    return miss[np.searchsorted(-false_alarm, -false_alarms)]
+
+
+def det(tests: list[Tested]) -> Plot:
+    def draw(figure: Figure) -> None:
+        axes, ticks = panels(figure, 1, 1, (0.5, 0.45, 0.12, 0.17))[0, 0], probit(np.array(DET_TICKS) / 100)
+        grid = np.linspace(ticks[0], ticks[-1], DET_POINTS)
+        rates = np.array([NormalDist().cdf(deviate) for deviate in grid])
+        axes.plot(grid, grid, color=GREY, linewidth=0.5, linestyle=":")
+        for index, test in enumerate(tests):
+            draws = [miss_rates(test.trials, rates, counts) for counts in speaker_draws(test.speakers, BAND_DRAWS)]
+            colour = look(index)["color"]
+            axes.fill_between(grid, *probit(np.percentile(draws, [2.5, 97.5], axis=0)), color=colour, alpha=0.13, lw=0)
+            axes.plot(grid, probit(miss_rates(test.trials, rates)), color=colour, label=condition_title(test.condition))
+            accepted, targets = test.trials.llrs > 0, test.trials.is_target
+            decision = probit([accepted[~targets].mean(), 1 - accepted[targets].mean()]).clip(grid[0], grid[-1])
+            axes.plot(*decision, **look(index), markeredgecolor="white", markersize=5.5, clip_on=False, zorder=3)
+        for axis, name in ((axes.xaxis, "False-alarm"), (axes.yaxis, "Miss")):
+            axis.set_ticks(ticks, [f"{tick:g}" for tick in DET_TICKS])
+            axis.set_label_text(f"{name} rate (%)")
+        axes.set(xlim=grid[[0, -1]], ylim=grid[[0, -1]])
+        axes.grid()
+        axes.legend(loc="upper right")
+
+    caption = "Pooled over languages. Bands are 95 % intervals over speakers; markers are the actual decisions."
+    return Plot("det", "DET curves", caption, (NARROW, NARROW), draw)
+
+
+def reliability(test: Tested) -> np.ndarray:
+    """(4, bins): the mean posterior of the best language, how often it is right, and that share's 95 % interval.
+
+    The interval is Wilson's, for the number of independent segments that the speakers in the bin are worth.
+    """
+    confidence, speakers = np.exp(log_posteriors(test.scores).max(axis=1)), np.array(test.speakers)
+    points = []
+    for rows in np.array_split(np.argsort(confidence), np.clip(len(confidence) // BIN_SEGMENTS, 1, BINS)):
+        right, count = test.trials.correct[rows], len(rows)
+        share = right.mean()
+        by_speaker = np.bincount(np.unique(speakers[rows], return_inverse=True)[1], right - share)
+        if by_speaker.any():
+            count = min(count, share * (1 - share) * count**2 / np.square(by_speaker).sum())
+        pull = 1.96**2 / count
+        margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+        ends = (share + pull / 2 + np.array([-margin, margin])) / (1 + pull)
+        points.append([confidence[rows].mean(), share, *ends])
+    return np.transpose(points)
+
+
+def calibration(tests: list[Tested]) -> Plot:
+    def draw(figure: Figure) -> None:
+        axes = panels(figure, 1, 1, (0.5, 0.45, 0.12, 0.17))[0, 0]
+        axes.plot([0, 100], [0, 100], color=GREY, linewidth=0.7, linestyle="--")
+        for index, test in enumerate(tests):
+            confidence, share, low, high = 100 * reliability(test)
+            axes.vlines(confidence, low, high, color=look(index)["color"], linewidth=0.8, alpha=0.55)
+            axes.plot(confidence, share, **look(index), label=condition_title(test.condition), clip_on=False)
+        axes.set(xlim=(0, 101), ylim=(0, 101), xlabel="Posterior of the best language (%)", ylabel="Accuracy (%)")
+        axes.grid()
+        axes.legend(loc="upper left")
+
+    caption = "Bins of equal size, with 95 % intervals. Points below the diagonal are overconfident."
+    return Plot("calibration", "Calibration", caption, (NARROW, NARROW), draw)
+
+
+def confusions(test: Tested) -> np.ndarray:
+    """(languages, languages): the share of each spoken language's segments that each one wins. Ties are divided."""
+    best = test.scores == test.scores.max(axis=1, keepdims=True)
+    counts = np.zeros((best.shape[1], best.shape[1]))
+    np.add.at(counts, test.trials.labels, best / best.sum(axis=1, keepdims=True))
+    return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
+
+
+def _name_axis(axes: Any, names: list[str], size: float, rows: bool) -> None:
+    """Label rows or columns 0, 1, ... with plain text, which costs far less than ticks."""
+    for place, name in enumerate(names):
+        short = name if len(name) <= LABEL_LENGTH else name[: LABEL_LENGTH - 1] + "\N{HORIZONTAL ELLIPSIS}"
+        at, transform = (
+            ((-0.008, place), axes.get_yaxis_transform()) if rows else ((place, -0.012), axes.get_xaxis_transform())
+        )
+        turn = 0 if rows else 45 if len(names) <= 30 else 90
+        axes.text(
+            *at, short, transform=transform, size=size, ha="right", va="center", rotation=turn, rotation_mode="anchor"
+        )
+    (axes.set_yticks if rows else axes.set_xticks)([])
+
+
+def _name_room(names: list[str], size: float) -> float:
+    """Inches, counting the wide characters of East Asian scripts twice."""
+    return 0.1 + size / 72 * 0.62 * max(sum(1 + (c >= "\u1100") for c in name[:LABEL_LENGTH]) for name in names)
+
+
+def confusion(test: Tested, languages: list[str]) -> Plot:
+    count, shares = len(languages), confusions(test)
+    side = float(np.clip(0.3 * count, 1.8, max(5.4, 0.08 * count)))
+    size = min(8.0, 62 * side / count)
+    room = _name_room(languages, size) + 0.25
+
+    def draw(figure: Figure) -> None:
+        axes, (rows, columns) = panels(figure, 1, 1, (room, room, 0.1, 0.2))[0, 0], np.nonzero(shares >= 0.005)
+        corners = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
+        colours = colormaps["Blues"](np.sqrt(shares[rows, columns]))
+        cells = np.column_stack([columns, rows])[:, None] + corners
+        axes.add_collection(PolyCollection(list(cells), facecolors=colours, edgecolors="white", linewidths=size / 16))
+        for row, column in zip(rows, columns, strict=True) if count <= 25 else ():
+            share = shares[row, column]
+            ink = "white" if share > 0.35 else INK
+            axes.text(column, row, f"{100 * share:.0f}", ha="center", va="center_baseline", size=7, color=ink)
+        _name_axis(axes, languages, size, rows=True)
+        _name_axis(axes, languages, size, rows=False)
+        axes.set(xlim=(-0.5, count - 0.5), ylim=(count - 0.5, -0.5))
+        axes.spines[:].set(visible=True, color=GREY)
+        middle, edge = (room + side / 2) / figure.get_figwidth(), 0.1 / figure.get_figwidth()
+        figure.text(middle, edge, "Recognised", ha="center", va="center")
+        figure.text(edge, middle, "Spoken", ha="center", va="center", rotation=90)
+
+    caption = "Per cent of each spoken language's segments; darker is more. Blank cells are under half a per cent."
+    title = f"Confusions, {condition_title(test.condition)}"
+    return Plot("confusion", title, caption, (room + side + 0.1, room + side + 0.2), draw)
+
+
+def by_language(tests: list[Tested], languages: list[str]) -> Plot:
+    errors = np.full((len(tests), len(languages)), np.nan)
+    for row, test in zip(errors, tests, strict=True):
+        row[test.trials.languages] = 100 * test.trials.by_language()["cavg"]
+    order, size = np.argsort(errors[0], kind="stable"), min(8.0, 450 / len(languages))
+    room = _name_room(languages, size)
+
+    def draw(figure: Figure) -> None:
+        axes, places = panels(figure, 1, 1, (0.65, room, 0.1, 0.3))[0, 0], np.arange(len(languages))
+        axes.vlines(places, 0, np.fmax.reduce(errors)[order], color="#d5d8de", linewidth=0.7)
+        for index, (row, test) in enumerate(zip(errors, tests, strict=True)):
+            label = condition_title(test.condition)
+            axes.plot(
+                places, row[order], **look(index), linestyle="", markersize=size * 0.55, label=label, clip_on=False
+            )
+        _name_axis(axes, [languages[number] for number in order], size, rows=False)
+        axes.set(xlim=(-0.6, len(languages) - 0.4), ylim=(0, None), ylabel="Cavg (%)")
+        axes.grid(axis="y")
+        axes.legend(
+            loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderaxespad=0.2, handletextpad=0, columnspacing=1
+        )
+
+    caption = "The detection cost with each language as the target. They average to the overall Cavg."
+    width = float(np.clip(0.8 + 0.4 * len(languages), NARROW, WIDE))
+    return Plot("languages", "Error by language", caption, (width, 2.2 + room), draw)
