@@ -60,10 +60,7 @@ class ExemplarEncoder(TransformerMixin, BaseEstimator):
 
     def _cluster(self, points: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
         """Centres (size, R), and the mean distance of each one's points (size,)."""
-        generator = np.random.default_rng(self.random_state)
-        points = points[generator.permutation(len(points))]
-        # Starting from given points, and not k-means++, keeps rounding noise from changing the start.
-        kmeans = KMeans(size, init=points[:size], n_init=1).fit(points)
+        kmeans = KMeans(size, n_init=1, random_state=self.random_state).fit(points)
         distances = np.linalg.norm(points - kmeans.cluster_centers_[kmeans.labels_], axis=1)
         members = np.maximum(np.bincount(kmeans.labels_, minlength=size), 1)
         return kmeans.cluster_centers_, np.bincount(kmeans.labels_, distances, size) / members
@@ -82,6 +79,7 @@ class ExemplarClassifier(LanguageClassifier):
     """Scores are distances to the hyperplanes of one-versus-all linear SVMs.
 
     `encoder=None` is the control: the same SVM with no encoding. `lda=False` leaves out LDA and WCCN.
+    `penalty` weighs the SVM's squared weights against its mean loss.
     `threshold=None` chooses the soft encoders' threshold by ten-fold cross-validation over speakers.
     """
 
@@ -91,7 +89,7 @@ class ExemplarClassifier(LanguageClassifier):
         exemplars: int | None = None,
         lda: bool = True,
         threshold: float | None = None,
-        cost: float = 0.1,
+        penalty: float = 0.003,
         svm_vectors: int = 15_000,
         random_state: int = 0,
     ) -> None:
@@ -99,7 +97,7 @@ class ExemplarClassifier(LanguageClassifier):
         self.exemplars = exemplars
         self.lda = lda
         self.threshold = threshold
-        self.cost = cost
+        self.penalty = penalty
         self.svm_vectors = svm_vectors
         self.random_state = random_state
 
@@ -140,6 +138,8 @@ class ExemplarClassifier(LanguageClassifier):
 
     def _svm(self, points: np.ndarray, labels: np.ndarray, tolerance: float = 1e-4) -> Affine:
         """A cosine kernel on unit vectors is a linear one."""
-        svm = LinearSVC(C=self.cost, dual=False, tol=tolerance, class_weight="balanced").fit(points, labels)
+        centre = points.mean(axis=0)  # liblinear penalises the intercept, which centring makes small
+        svm = LinearSVC(C=1 / (self.penalty * len(points)), dual=False, tol=tolerance, class_weight="balanced")
+        svm.fit(points - centre, labels)
         norms = np.maximum(np.linalg.norm(svm.coef_, axis=1), 1e-6)
-        return one_against_rest(svm.coef_ / norms[:, None], svm.intercept_ / norms)
+        return one_against_rest(svm.coef_ / norms[:, None], (svm.intercept_ - svm.coef_ @ centre) / norms)

@@ -116,10 +116,10 @@ class LogisticClassifier(LanguageClassifier):
     def _fit(self, vectors: np.ndarray, labels: np.ndarray, speakers: np.ndarray) -> Layer:
         from sklearn.linear_model import LogisticRegression
 
-        first, penalties = sphere(vectors), (1e-5, 1e-4, 1e-3)
+        first, penalties = sphere(vectors), (3e-5, 3e-4, 3e-3)
 
         def fit(vectors: np.ndarray, labels: np.ndarray, penalty: float) -> Layer:
-            model = LogisticRegression(C=1 / (penalty * len(vectors)), class_weight="balanced", max_iter=1000, tol=1e-6)
+            model = LogisticRegression(C=1 / (penalty * len(vectors)), class_weight="balanced", max_iter=1000, tol=1e-5)
             model.fit(first(vectors).astype(np.float64), labels)
             return Chain([first, one_against_rest(model.coef_, model.intercept_)])
 

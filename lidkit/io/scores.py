@@ -1,7 +1,6 @@
 """Score tables: one row of natural-log likelihoods for each segment."""
 
 import csv
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,6 +80,8 @@ def _rows(path: Path) -> list[tuple[int, list[str]]]:
     if start is None:
         raise LidkitError(f"{path}: no header. The first line should be '{ID_COLUMN}' and then the languages.")
     separator = next((mark for mark in "\t;," if mark in lines[start]), " ")
-    reader = csv.reader(io.StringIO("\n".join(lines[start:])), delimiter=separator, skipinitialspace=True)
+    # Our own tables are never quoted, so a quote in one belongs to an id.
+    quoting = csv.QUOTE_NONE if separator == "\t" and '"' not in lines[start] else csv.QUOTE_MINIMAL
+    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, quoting=quoting)
     rows = ((start + reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
     return [(line, cells[: max(n for n, cell in enumerate(cells) if cell) + 1]) for line, cells in rows if any(cells)]

@@ -1,0 +1,132 @@
+"""The fast mixture and i-vector code against the equations, written plainly in float64."""
+
+import importlib.util
+
+import numpy as np
+import pytest
+from conftest import require
+from scipy.special import logsumexp
+from scipy.stats import norm
+
+from lidkit import gmm as mixtures
+from lidkit.devices import packed_places
+from lidkit.gmm import Gmm
+from lidkit.ivector import TotalVariability
+
+
+@pytest.fixture(params=["cpu", "torch-cpu"])
+def device(request):
+    require(request.param == "cpu" or importlib.util.find_spec("torch"), "needs torch")
+    return request.param
+
+
+def random_gmm(generator, size=24, dim=6):
+    arrays = (
+        generator.dirichlet(np.full(size, 5)),
+        generator.normal(size=(size, dim)),
+        generator.uniform(0.3, 2, (size, dim)),
+    )
+    return Gmm(*(array.astype(np.float32) for array in arrays))
+
+
+def plain_moments(gmm, frames):
+    scores = np.log(gmm.weights) + norm.logpdf(frames[:, None].astype(float), gmm.means, np.sqrt(gmm.variances)).sum(2)
+    totals = logsumexp(scores, axis=1, keepdims=True)
+    return np.exp(scores - totals).T @ np.column_stack([np.ones(len(frames)), frames, frames**2]), totals.sum()
+
+
+def random_statistics(generator, segments, gaussians, dim):
+    counts = generator.gamma(0.5, 20, (segments, gaussians, 1))
+    shifts = generator.normal(size=(segments, 3)) @ generator.normal(size=(3, gaussians * dim)) / 3
+    sums = counts * shifts.reshape(segments, gaussians, dim) + np.sqrt(counts) * generator.normal(
+        size=(segments, gaussians, dim)
+    )
+    return np.concatenate([counts, sums], axis=2).astype(np.float32)
+
+
+def plain_posteriors(loadings, statistics):
+    loadings, statistics = loadings.astype(float), statistics.astype(float)
+    precisions = np.eye(loadings.shape[2]) + np.einsum("nc,cdr,cds->nrs", statistics[..., 0], loadings, loadings)
+    covariances = np.linalg.inv(precisions)
+    return np.einsum("nrs,cds,ncd->nr", covariances, loadings, statistics[..., 1:]), covariances
+
+
+@pytest.mark.parametrize("frames", [1, 300, 12_000])
+def test_mixture_statistics_follow_the_equations(frames, device):
+    generator = np.random.default_rng(frames)
+    gmm, data = random_gmm(generator), generator.normal(size=(frames, 6)).astype(np.float32)
+    moments, log_likelihood = plain_moments(gmm, data)
+    exact = gmm.accumulate([data], beam=80, device=device)
+    np.testing.assert_allclose(exact.moments, moments, rtol=1e-4, atol=1e-3)
+    assert exact.log_likelihood == pytest.approx(log_likelihood, rel=1e-5)
+    pruned = gmm.first_order(data, device=device)
+    assert pruned[:, 0].sum() == pytest.approx(frames, rel=1e-5)
+    assert np.abs(pruned[:, 0] - moments[:, 0]).sum() < 0.005 * frames
+
+
+def test_mixture_em_rises_and_finds_the_clusters():
+    generator = np.random.default_rng(0)
+    centres = np.array([[-6, 0], [0, 6], [6, 0], [0, -6]])
+    data = (centres[generator.integers(4, size=8000)] + generator.normal(size=(8000, 2))).astype(np.float32)
+    gmm, objectives = mixtures.initialize(data, 4, seed=0, passes=40), []
+    for _ in range(12):
+        statistics = gmm.accumulate([data], beam=80)
+        gmm, objectives = gmm.update(statistics), [*objectives, statistics.objective]
+    assert np.diff(objectives).min() > -1e-5
+    assert np.linalg.norm(gmm.means[:, None] - centres, axis=2).min(axis=0).max() < 0.15
+    np.testing.assert_allclose(gmm.variances, 1, atol=0.15)
+
+
+def test_a_constant_feature_and_unused_gaussians_stay_finite():
+    data = np.column_stack([np.random.default_rng(0).integers(2, size=500), np.zeros(500)]).astype(np.float32)
+    gmm = mixtures.initialize(data, 7, seed=0)
+    assert len(gmm.weights) == 7
+    assert np.isfinite(gmm.accumulate([data]).objective)
+
+
+@pytest.mark.parametrize("rank", [1, 2, 7, 40])
+@pytest.mark.parametrize("scale", [1, 0.3])
+def test_extraction_and_one_em_step_follow_the_equations(rank, scale, device):
+    generator = np.random.default_rng(rank)
+    statistics = random_statistics(generator, 50, 20, 5)
+    model = TotalVariability(generator.normal(size=(20, 5, rank)).astype(np.float32) / 5, scale)
+    scaled = scale * statistics.astype(float)
+    means, covariances = plain_posteriors(model.loadings, scaled)
+    np.testing.assert_allclose(model.extract(statistics, device), means, atol=2e-4)
+
+    moments = covariances + means[:, :, None] * means[:, None]
+    second = np.einsum("nc,nrs->crs", scaled[..., 0], moments)
+    total = model.accumulate([statistics[:30]], device)
+    total += model.accumulate([statistics[30:31], statistics[31:]], device)
+    np.testing.assert_allclose(total.second[:, packed_places(rank)], second, rtol=1e-3, atol=1e-2)
+    solved = np.einsum("ncd,nr->cdr", scaled[..., 1:], means) @ np.linalg.inv(second + 5 * scale * np.eye(rank))
+    expected = solved @ np.linalg.cholesky(moments.mean(axis=0))
+    np.testing.assert_allclose(model.update(total, 5, device).loadings, expected, atol=2e-4)
+
+
+def test_the_objective_is_the_likelihood_gain_and_em_raises_it():
+    statistics = random_statistics(np.random.default_rng(0), 80, 8, 4)
+    model, objectives = TotalVariability.random((8, 4, 5), seed=0), []
+    for _ in range(8):
+        total = model.accumulate([statistics])
+        last, model, objectives = model, model.update(total), [*objectives, total.objective]
+    assert np.diff(objectives).min() > 0
+
+    gain, loadings = 0, last.loadings.reshape(32, 5).astype(float)
+    for segment in statistics.astype(float):  # the scaled sums are N(0, I + AA') under the model, and N(0, I) without
+        roots = np.repeat(np.sqrt(segment[:, 0]), 4)
+        observed, mixing = segment[:, 1:].ravel() / roots, roots[:, None] * loadings
+        covariance = np.eye(32) + mixing @ mixing.T
+        gain += (
+            observed @ observed - observed @ np.linalg.solve(covariance, observed) - np.linalg.slogdet(covariance)[1]
+        ) / 2
+    assert total.gain == pytest.approx(gain, rel=1e-4)
+
+
+def test_no_speech_gives_the_prior_mean_and_an_unused_gaussian_a_finite_model():
+    statistics = random_statistics(np.random.default_rng(0), 10, 4, 3)
+    statistics[0], statistics[:, 2] = 0, 0
+    model = TotalVariability.random((4, 3, 2), seed=0)
+    model = model.update(model.accumulate([statistics]))
+    assert np.isfinite(model.loadings).all()
+    assert not model.extract(statistics)[0].any()
