@@ -33,7 +33,7 @@ mfcc_config=conf/mfcc.conf    # in the recipe's folder, like the next two
 vad_config=conf/vad.conf      # the energy VAD
 sdc_config=conf/sdc.conf      # shifted deltas and normalisation
 augment=true                  # train on altered copies of the audio as well
-perturbations="speed0.9 speed1.1"  # those copies: any of speedFACTOR, noise and reverb
+perturbations="speed0.9 speed1.1 noise reverb"  # those copies
 num_gauss=auto                # Gaussians in each UBM; auto suits the amount of speech
 ivector_dim=auto              # auto suits the number of utterances
 posterior_scale=0.3           # what a frame counts for in the extractor; the papers have 1
@@ -107,8 +107,9 @@ if begin 1 "features, speech decisions, and cuts of 3, 10 and 30 s"; then
       "$data/sets/$set" "$exp/mfcc/$set"
   done
   finish
-  start steps/make_cuts.py "$data/sets/train" "$exp/mfcc/train/$reference" "$exp/cuts/train"
-  start steps/make_cuts.py "$data/sets/dev" "$exp/mfcc/dev/$reference" "$exp/cuts/dev"
+  for set in train dev; do
+    start steps/make_cuts.py --targets "$data/sets/targets" "$data/sets/$set" "$exp/mfcc/$set/$reference" "$exp/cuts/$set"
+  done
   start steps/make_cuts.py --kind test "$data/sets/test" "$exp/mfcc/test/$reference" "$exp/cuts/test"
 fi
 

@@ -13,6 +13,11 @@ def gaussians_for(speech_frames: int) -> int:
     return min(2 ** int(math.log2(max(speech_frames / FRAMES_PER_GAUSSIAN, 8))), MAX_GAUSSIANS)
 
 
+def piece_frames(total_frames: int) -> int:
+    """The longest piece that the extractor is trained on: it needs many pieces more than it needs long ones."""
+    return min(max(total_frames // 1500, 2000), 24_000)
+
+
 def rank_for(utterances: int, supervector: int) -> int:
     """About a third of the number of utterances, as a round number."""
     ranks = [rank for rank in (5, 10, 20, 50, 100, 200, MAX_RANK) if rank <= min(utterances / 2.5, supervector / 2)]

@@ -134,7 +134,7 @@ def main() -> None:
 
     kinds = list(dict.fromkeys(args.perturbations.split()))
     for name, data in sets.items():
-        with_perturbations(data, [] if name == "test" else kinds).write(args.out / name)
+        with_perturbations(data, [] if name == "test" else kinds, targets).write(args.out / name)
         log.info(f"{name}: {len(data.utt2spk)} utterances from {len(set(data.utt2spk.values()))} speakers")
     write_text(args.out / "targets", "".join(f"{language}\n" for language in targets))
     write_text(args.out / "notes", "".join(f"{note}\n" for note in notes))

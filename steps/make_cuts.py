@@ -19,14 +19,15 @@ from lidkit.features import cuts
 from lidkit.io.datadir import DataDir
 from lidkit.io.features import FeatureDir
 from lidkit.io.segments import WHOLE, Cut, table_files
+from lidkit.io.tables import read_list
 from lidkit.jobs.step import Step
 
 log = logging.getLogger("lidkit")
 
 
-def training_cuts(features: FeatureDir, durations: list[int], limit: int) -> dict[str, dict[str, Cut]]:
+def training_cuts(data: DataDir, features: FeatureDir, durations: list[int], limit: int) -> dict[str, dict[str, Cut]]:
     rate, found = features.frames_per_second, {seconds: dict[str, Cut]() for seconds in durations}
-    for utterance in features.data.utt2spk:
+    for utterance in filter(features.get, data.utt2spk):
         speech = features[utterance].speech()
         for seconds, listed in found.items():
             for start, end in cuts.by_speech(speech, round(seconds * rate)):
@@ -53,22 +54,31 @@ def main() -> None:
     parser.add_argument("--kind", choices=["training", "test"], default="training", help="how to cut")
     parser.add_argument("--durations", default="3 10 30", help="in seconds")
     parser.add_argument("--max-cuts", type=script.positive, default=60_000, help="training cuts of each duration")
+    parser.add_argument("--targets", type=Path, help="a list of the languages to keep (default: all)")
     parser.add_argument("data", type=Path, help="the data directory, which lists even the unreadable utterances")
     parser.add_argument("features", type=Path, help="a feature directory, whose VAD counts the speech")
     parser.add_argument("out", type=Path)
     args = parser.parse_args()
 
     durations = sorted(set(map(script.positive, args.durations.split())))
-    data, features = DataDir.read(args.data, needs=[]), FeatureDir.read(args.features)
-    settings = {"kind": args.kind, "durations": durations, "max_cuts": args.max_cuts}
+    data, features = DataDir.read(args.data, needs=["utt2lang"] if args.targets else []), FeatureDir.read(args.features)
+    targets = set(read_list(args.targets)) if args.targets else None
+    settings = {
+        "kind": args.kind,
+        "durations": durations,
+        "max_cuts": args.max_cuts,
+        "targets": targets and sorted(targets),
+    }
     step = Step(args.out, settings, [*table_files(args.data), *features.files()])
     if step.is_current():
         return
 
     with step:
+        if targets:
+            data = data.subset(utterance for utterance, language in data.utt2lang.items() if language in targets)
         nominal = data.extra.get("utt2condition", {}) if args.kind == "test" else {}
         if args.kind == "training":
-            found = training_cuts(features, durations, args.max_cuts)
+            found = training_cuts(data, features, durations, args.max_cuts)
         else:
             found = {} if nominal else test_cuts(data, features, durations)
         sources = {utterance: Cut(utterance) for utterance in data.utt2spk}

@@ -1,13 +1,15 @@
 #!/usr/bin/env python3
 """Train the total-variability matrix by EM with minimum divergence, on whole utterances.
 
-OUT/final.json holds the UBM too, and is all that steps/extract_ivectors.py needs.
+A long utterance, such as a whole call, counts as several of up to four minutes; in a small corpus, of down to
+20 s. OUT/final.json holds the UBM too, and is all that steps/extract_ivectors.py needs.
 
 Example:
     steps/train_extractor.py --ivector-dim 200 --nj 4 exp/ubm/w20 exp/mfcc/train/w20 exp/extractor/w20
 """
 
 import logging
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -29,16 +31,15 @@ from lidkit.jobs.step import Step, add_job_options
 from lidkit.ubm import Ubm
 
 log = logging.getLogger("lidkit")
-MAX_FRAMES = 24_000  # a longer utterance, such as a whole call, counts as several of up to four minutes
 
 
-def store_statistics(ubm: Ubm, share: list[Stored], out: Path, device: str) -> int:
+def store_statistics(ubm: Ubm, share: list[Stored], longest: int, out: Path, device: str) -> int:
     """Write the statistics that every iteration reads again. Returns the number of pieces with speech."""
     with atomic(out) as temporary, temporary.open("wb") as file:
         count = 0
         for stored in share:
             cepstra, speech = stored.read()
-            pieces = len(cepstra) // MAX_FRAMES + 1
+            pieces = math.ceil(len(cepstra) / longest) or 1
             for piece in zip(np.array_split(cepstra, pieces), np.array_split(speech, pieces), strict=True):
                 if (statistics := ubm.statistics(*piece, device)).any():
                     file.write(statistics.tobytes())
@@ -115,9 +116,10 @@ def main() -> None:
     if step.is_current():
         return
 
-    rank = args.ivector_dim
+    lengths = [len(features[utterance].speech()) for utterance in originals(data)]
+    longest, rank = sizes.piece_frames(sum(lengths)), args.ivector_dim
     if rank is None:
-        count = sum(len(features[utterance].speech()) // MAX_FRAMES + 1 for utterance in originals(data))
+        count = sum(math.ceil(length / longest) for length in lengths)
         rank = sizes.rank_for(count, ubm.gmm.means.size)
         log.info(f"chose {rank} dimensions for {count} utterances")
     memory = require_memory(ubm, rank, parse_size(args.max_memory) if args.max_memory else memory_limit())
@@ -126,7 +128,7 @@ def main() -> None:
         gpu = devices.is_gpu(args.device)
         shares = [[features[utterance] for utterance in share] for share in step.shares(list(data.utt2spk))]
         files = [step.scratch / f"statistics.{job}" for job in range(len(shares))]
-        tasks = [(ubm, share, file, args.device) for share, file in zip(shares, files, strict=True)]
+        tasks = [(ubm, share, longest, file, args.device) for share, file in zip(shares, files, strict=True)]
         if not sum(step.map("statistics", store_statistics, tasks, memory=400e6, gpu=gpu)):
             raise LidkitError(f"{args.features / 'vad.scp'} marks no speech. Run steps/make_mfcc.py again.")
         if not em.checkpoint(step, 0).exists():

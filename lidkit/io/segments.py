@@ -1,7 +1,7 @@
 """The tables that say where a segment came from: utt2perturbation, utt2cut and utt2condition."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,14 +53,16 @@ def conditions(data: DataDir) -> dict[str, list[str]]:
     return groups
 
 
-def with_perturbations(data: DataDir, kinds: list[str]) -> DataDir:
-    """The data, and a copy of each utterance for each perturbation. Copies keep their recording and speaker."""
+def with_perturbations(data: DataDir, kinds: list[str], languages: Collection[str]) -> DataDir:
+    """The data, and for each perturbation a copy of each utterance in `languages`, with its recording and speaker."""
     if not kinds:
         return data
     result = DataDir({}, wav=data.wav, extra={"utt2perturbation": {}})
     for kind in [augment.NONE, *kinds]:
         augment.speed_of(kind)
         for utterance, speaker in data.utt2spk.items():
+            if kind != augment.NONE and data.utt2lang[utterance] not in languages:
+                continue
             copy = utterance if kind == augment.NONE else f"{utterance}@{kind}"
             result.utt2spk[copy], result.utt2lang[copy] = speaker, data.utt2lang[utterance]
             result.segments[copy], result.extra["utt2perturbation"][copy] = data.segment(utterance), kind
