@@ -1,0 +1,277 @@
+"""`lidkit identify` and `lidkit.load`, with the model of the shared run."""
+
+import json
+import os
+import pty
+import shutil
+import subprocess
+import sys
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from conftest import call
+from scipy.special import softmax
+
+import lidkit
+from lidkit.fusion import Fusion
+from lidkit.identify import sources
+from lidkit.identify.recogniser import Recogniser
+from lidkit.io import models
+from lidkit.io.audio import read_audio, resample
+from lidkit.io.scores import ScoreTable
+from lidkit.io.tables import read_labels, read_table
+from lidkit.system import Backend, FinalFusion, Model, System
+
+RATE = 8000
+
+
+def ring(seconds):
+    time = np.arange(seconds * RATE) / RATE
+    return (np.sin(2 * np.pi * 440 * time) + np.sin(2 * np.pi * 480 * time)) * (time % 6 < 2) / 4
+
+
+def music(seconds):
+    time = np.arange(seconds * RATE) / RATE
+    notes = np.random.default_rng(0).choice([0, 2, 4, 5, 7, 9, 11, 12], 2 * seconds)[(2 * time).astype(int)]
+    tones = sum(np.sin(2 * np.pi * k * 220 * 2 ** (notes / 12) * time) / k for k in range(1, 6))
+    return tones * np.exp(-3 * (time % 0.5)) / 4
+
+
+def noise(seconds):
+    return np.random.default_rng(0).normal(0, 0.1, seconds * RATE)
+
+
+def silence(seconds):
+    return np.zeros(seconds * RATE)
+
+
+@pytest.fixture(scope="module")
+def model(recipe):
+    return recipe / "exp/model"
+
+
+@pytest.fixture(scope="module")
+def recogniser(model):
+    return lidkit.load(model)
+
+
+@pytest.fixture(scope="module")
+def clips(recipe, recogniser):
+    """For each language, the file that the model is surest of: so small a model needs easy ones."""
+    files, labels = read_table(recipe / "data/sets/train/wav.scp"), read_labels(recipe / "data/demo/train/utt2lang")
+    answers = dict(zip(files, recogniser.identify_files(list(files.values())), strict=True))
+    return {
+        language: files[max((n for n in files if labels[n] == language), key=lambda n: answers[n].posteriors[language])]
+        for language in recogniser.languages
+    }
+
+
+@pytest.fixture(scope="module")
+def speech(clips):
+    return {language: read_audio(file, RATE) / 32768 for language, file in clips.items()}
+
+
+def identify(model, *arguments, **options):
+    done = call("lidkit", "identify", model, "--json", *arguments, **options)
+    return [json.loads(line) for line in done.stdout.splitlines()], done.stderr
+
+
+def test_the_scores_are_the_recipes_own_on_any_number_of_cores(recipe, model):
+    table = ScoreTable.read(recipe / "exp/scores/final/open_set.tsv")
+    listing = recipe / "data/sets/test/wav.scp"
+    closed, _ = identify(model, listing, "--nj", "1")
+    opened, _ = identify(model, listing, "--nj", "2", "--open-set")
+    assert [line["file"] for line in closed] == [line["file"] for line in opened] == list(read_table(listing))
+    table = table.select(list(read_table(listing)))
+    priors = np.log([0.8 / 3] * 3 + [0.2])
+    for ours, with_unknown, scores, out in zip(closed, opened, table.values, table.out, strict=True):
+        assert ours["posteriors"] == pytest.approx(dict(zip(table.languages, softmax(scores), strict=True)), abs=1e-3)
+        expected = dict(zip([*table.languages, "unknown"], softmax(np.append(scores, out) + priors), strict=True))
+        assert with_unknown["posteriors"] == pytest.approx(expected, abs=1e-3)
+        assert list(ours["posteriors"].values()) == sorted(ours["posteriors"].values(), reverse=True)
+        assert ours["language"] == next(iter(ours["posteriors"]))
+
+
+def test_every_back_end_gives_posteriors_that_sum_to_one(recipe, recogniser, speech):
+    front_end = recogniser.model.front_ends[recogniser.model.front_end_names.index("w20")]
+    alone = FinalFusion(recogniser.languages, Fusion(np.ones((1, 1)), np.zeros(1), np.zeros(3)), None)
+    files = list(recipe.glob("exp/backends/w20_*/final.json"))
+    assert len(files) >= 7
+    for file in files:
+        system = System(file.parent.name, "w20", models.load(file, Backend))
+        answer = Recogniser(Model(["w20"], [front_end], [system], alone)).identify(speech["thai"], RATE)
+        assert sum(answer.posteriors.values()) == pytest.approx(1)
+        assert min(answer.posteriors.values()) >= 0 and answer.language == "thai"
+    with pytest.raises(lidkit.LidkitError, match="three or more"):
+        Recogniser(Model(["w20"], [front_end], [system], alone)).identify(speech["thai"], RATE, open_set=True)
+
+
+@pytest.mark.parametrize("filler", [silence, ring, music, noise])
+def test_what_is_not_speech_has_no_say(recogniser, speech, filler):
+    nothing = recogniser.identify(filler(40), RATE, timeline=True)
+    assert (nothing.language, nothing.posteriors, nothing.timeline) == (None, {}, [])
+    for language, samples in speech.items():
+        faint = samples[: 10 * RATE] / 20  # so that the energy VAD alone would keep the filler, and not the speech
+        answer = recogniser.identify(np.concatenate([filler(40), faint]), RATE)
+        assert answer.language == language
+        assert answer.speech_seconds == pytest.approx(recogniser.identify(faint, RATE).speech_seconds, abs=0.7)
+
+
+def test_without_the_gate_a_tone_counts_as_speech(recogniser):
+    assert recogniser.identify(ring(6), RATE, gate=False).speech_seconds == pytest.approx(2, abs=0.1)
+    assert recogniser.identify(silence(6), RATE, gate=False).language is None
+
+
+@pytest.mark.parametrize("count", [1, 100, 255, 256, 1100])
+def test_a_scrap_is_no_speech(recogniser, count):
+    assert recogniser.identify(noise(1)[:count], RATE, timeline=True).language is None
+
+
+def test_candidates_renormalise(recogniser, clips):
+    full = recogniser.identify(clips["thai"]).posteriors
+    pair = {language: full[language] / (1 - full["thai"]) for language in ("english", "german")}
+    assert recogniser.identify(clips["thai"], languages=["german", "english"]).posteriors == pytest.approx(pair)
+    with pytest.raises(lidkit.LidkitError, match="nothing to choose"):
+        recogniser.identify(clips["thai"], languages=["thai"])
+
+
+def test_a_language_that_is_no_candidate_is_unknown(recogniser, clips):
+    wide = recogniser.identify(clips["thai"], open_set=True).posteriors
+    narrow = recogniser.identify(clips["thai"], languages="english, german", open_set=True)
+    assert (next(iter(wide)), narrow.language) == ("thai", "unknown")
+    # Likelihoods are posteriors over priors. `unknown` mixes Thai with the languages outside the model.
+    unknown = (wide["thai"] + wide["unknown"]) / (0.8 / 3 + 0.2)
+    odds = 0.2 * unknown / (0.4 * wide["german"] / (0.8 / 3))
+    assert narrow.posteriors["unknown"] / narrow.posteriors["german"] == pytest.approx(odds)
+
+
+def test_an_unknown_code_lists_the_valid_ones(model, clips):
+    _, message = identify(model, clips["thai"], "--languages", "thai,en", ok=False)
+    assert "no language en. It has english german thai" in message
+
+
+def test_two_languages_give_two_stretches_in_the_files_own_time(model, speech, tmp_path):
+    first, second = (np.resize(speech[language], 15 * RATE) for language in ("german", "thai"))
+    file = tmp_path / "a call.wav"
+    soundfile.write(file, resample(np.concatenate([first, silence(5), second]), RATE, 16000), 16000)
+    (line,), _ = identify(model, file, "--timeline")
+    assert [stretch["language"] for stretch in line["timeline"]] == ["german", "thai"]
+    times = [time for stretch in line["timeline"] for time in (stretch["start"], stretch["end"])]
+    assert times == pytest.approx([0, 15, 20, 35], abs=0.7)
+
+    rows = [row.split() for row in call("lidkit", "identify", model, file, "--rttm").stdout.splitlines()]
+    assert [(len(row), row[1], row[7]) for row in rows] == [(10, "a%20call", "german"), (10, "a%20call", "thai")]
+    assert [float(field) for field in rows[1][3:5]] == pytest.approx([times[2], times[3] - times[2]])
+
+
+def test_a_change_of_language_needs_no_pause_and_may_follow_a_piece(recogniser, speech, monkeypatch):
+    monkeypatch.setattr(sources, "PIECE_SECONDS", 11)
+    monkeypatch.setattr(sources, "WHOLE_SECONDS", 14)
+    samples = np.concatenate([np.resize(speech[language], 20 * RATE) for language in ("thai", "german")])
+    first, second = recogniser.identify(samples, RATE, timeline=True).timeline
+    assert (first.start, first.language, second.language, second.end) == (0, "thai", "german", 40)
+    assert first.end == second.start == pytest.approx(20, abs=2.5)
+
+
+def test_each_side_of_a_call_has_its_language_and_mixing_is_said(model, recogniser, speech, tmp_path):
+    sides = np.column_stack([speech[language][: 12 * RATE] for language in ("german", "thai")])
+    soundfile.write(tmp_path / "call.flac", sides, RATE)
+    assert "mixing its 2 channels" in identify(model, tmp_path / "call.flac")[1]
+    (line,), notices = identify(model, tmp_path / "call.flac", "--channel", "2")
+    assert (line["language"], notices) == ("thai", "")
+    assert recogniser.identify(tmp_path / "call.flac", channel=1).language == "german"
+    assert recogniser.identify(sides, RATE, channel=2).posteriors == pytest.approx(line["posteriors"], abs=1e-3)
+
+
+def test_arrays_of_every_kind_agree_with_the_file(recogniser, clips, speech):
+    expected, floats = recogniser.identify(clips["german"]).posteriors, speech["german"]
+    whole = (floats * 32768).astype(np.int16)
+    for array in (floats, floats.astype(float), whole, whole.astype(np.int32) << 16, floats[:, None], floats[None]):
+        assert recogniser.identify(array, RATE).posteriors == pytest.approx(expected, abs=1e-4)
+    for array, rate, complaint in [
+        (floats, None, "sample rate"),
+        (floats, 8, "in Hz"),
+        (floats * 32768, RATE, "full scale"),
+        (floats * np.nan, RATE, "finite"),
+        (floats[:0], RATE, "not empty"),
+    ]:
+        with pytest.raises(lidkit.LidkitError, match=complaint):
+            recogniser.identify(array, rate)
+
+
+def test_a_name_is_never_a_command(recogniser, tmp_path):
+    with pytest.raises(lidkit.LidkitError, match="No such file"):
+        recogniser.identify(f"touch {tmp_path}/ran |")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_bad_files_are_reported_and_the_rest_go_on(model, clips, tmp_path):
+    odd = tmp_path / "sub" / os.fsdecode(b"line\nbreak \xff.wav")
+    odd.parent.mkdir()
+    shutil.copy(clips["thai"], odd)
+    (tmp_path / "a.wav").write_text("not audio")
+    soundfile.write(tmp_path / "huge.wav", noise(1) * 1e25, RATE, "FLOAT")
+    soundfile.write(tmp_path / "quiet.wav", silence(1), RATE)
+    (tmp_path / "wav.scp").write_text(f"broken false |\npiped cat {clips['german']} |\n")
+    arguments = [tmp_path / "absent.scp", tmp_path, tmp_path / "wav.scp"]
+    lines, errors = identify(model, *arguments, ok=False)
+    found = [(line["file"], line["language"]) for line in lines]
+    assert found == [(str(tmp_path / "quiet.wav"), None), (str(odd), "thai"), ("piped", "german")]
+    assert all(name in errors for name in ("absent.scp", "a.wav", "huge.wav", "recording broken"))
+
+    table = call("lidkit", "identify", model, *arguments, "--top", "1", ok=False).stdout.splitlines()
+    assert len(table) == 3 and table[0].endswith("no speech") and table[2].split()[:-1] == ["piped", "german"]
+
+
+def test_standard_input_beside_files(model, clips):
+    with Path(clips["thai"]).open("rb") as stream:
+        lines, _ = identify(model, "-", clips["thai"], stdin=stream)
+    assert [line["file"] for line in lines] == ["-", clips["thai"]]
+    assert lines[0]["posteriors"] == lines[1]["posteriors"]
+
+
+def test_a_slow_batch_shows_a_bar_on_a_terminal_and_keeps_it_out_of_the_answers(model, clips, tmp_path):
+    (tmp_path / "wav.scp").write_text(f"a sleep 2.1; cat {clips['thai']} |\nb {clips['thai']}\n")
+    ours, theirs = pty.openpty()
+    command = ["lidkit", "identify", model, tmp_path / "wav.scp", "--json"]
+    environment = os.environ | {"TQDM_NCOLS": "80", "TQDM_NROWS": "24"}
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=theirs, check=True, env=environment)
+    assert [json.loads(line)["language"] for line in done.stdout.splitlines()] == ["thai", "thai"]
+    os.set_blocking(ours, False)
+    assert b"1/2" in os.read(ours, 10_000)
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_memory_does_not_grow_with_the_recording(recogniser, speech, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "PIECE_SECONDS", 20)
+    monkeypatch.setattr(sources, "WHOLE_SECONDS", 25)
+    peaks, seconds = [], []
+    for minutes in (1, 6):
+        soundfile.write(tmp_path / "long.wav", np.resize(speech["german"], minutes * 60 * RATE), RATE)
+        tracemalloc.start()
+        answer = recogniser.identify(tmp_path / "long.wav")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        seconds.append(answer.speech_seconds)
+        assert answer.language == "german"
+    assert peaks[1] < 1.5 * peaks[0]
+    assert seconds[1] == pytest.approx(6 * seconds[0], rel=0.05)
+
+
+def test_imports_are_quiet_and_light(model, clips):
+    program = """
+import logging, os, sys
+before = dict(os.environ)
+import lidkit
+assert "numpy" not in sys.modules
+import lidkit.identify.command
+lidkit.load(sys.argv[1]).identify(sys.argv[2], timeline=True, open_set=True)
+assert dict(os.environ) == before and not logging.root.handlers
+assert not {"sklearn", "pandas", "matplotlib", "torch", "scipy.optimize", "scipy.signal"} & set(sys.modules)
+"""
+    done = call(sys.executable, "-c", program, model, clips["thai"])
+    assert done.stdout + done.stderr == ""
