@@ -4,6 +4,7 @@
   gaussian   one Gaussian for each language, with a shared covariance
   cosine     LDA and WCCN, then the cosine with each language's mean
   logistic   multiclass logistic regression
+  mapping    for vectors of another recogniser's log-probabilities: which of its languages stand for each of ours
 
 OUT/final.json is the back end. OUT/dev/scores.tsv has the held-out scores that fusion is trained on.
 
@@ -14,13 +15,15 @@ Example:
 from lidkit import script
 from lidkit.jobs import backend
 
+MODULES = {"gaussian": "linear", "cosine": "linear", "logistic": "linear", "mapping": "mapping"}
+
 
 def main() -> None:
     parser = script.parser(__doc__)
-    parser.add_argument("--type", choices=["gaussian", "cosine", "logistic"], default="gaussian", help="see above")
+    parser.add_argument("--type", choices=MODULES, default="gaussian", help="see above")
     backend.add_options(parser)
     args = parser.parse_args()
-    backend.run(args, f"linear.{args.type.title()}Classifier")
+    backend.run(args, f"{MODULES[args.type]}.{args.type.title()}Classifier")
 
 
 if __name__ == "__main__":
