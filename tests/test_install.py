@@ -15,7 +15,7 @@ from lidkit.new import recipes
 
 SMALLEST = ["--windows", "20", "--augment", "false", "--nj", "2"]
 SMALLEST_DEMO = ["--", "--languages", "english thai", "--voices", "8", "--seconds", "4", "6"]
-OUTSIDE = {name: value for name, value in os.environ.items() if name not in ("LIDKIT_ENV", "PYTHONPATH")}
+OUTSIDE = {name: value for name, value in os.environ.items() if not name.startswith(("LIDKIT_", "PYTHON"))}
 OUTSIDE["PATH"] = os.defpath
 
 
@@ -119,5 +119,5 @@ def test_a_wheel_with_the_newest_dependencies(source, tmp_path):
 def test_a_git_url_with_the_oldest_dependencies(source, tmp_path):
     oldest = [f"{one.name}{one.specifier}".replace(">=", "==") for one in requirements("lidkit", "demo")]
     environment(tmp_path / "env")(*oldest)
-    call(tmp_path / "env/bin/pip", "install", f"lidkit[demo] @ git+{source.as_uri()}", *oldest)
+    call(tmp_path / "env/bin/pip", "install", f"git+{source.as_uri()}", *oldest)
     assert "Installing" not in train_and_identify(tmp_path)

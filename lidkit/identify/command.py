@@ -9,9 +9,10 @@ from pathlib import Path
 
 from lidkit.corpora.folders import audio_files
 from lidkit.errors import LidkitError
+from lidkit.extractor import Extractor
 from lidkit.identify import output
 from lidkit.identify.answers import Candidates, Identification
-from lidkit.identify.recogniser import Recogniser, Request, model_file
+from lidkit.identify.recogniser import Recogniser, Request
 from lidkit.identify.sources import Recording
 from lidkit.identify.workers import answers
 from lidkit.io.audio import AudioError
@@ -19,10 +20,12 @@ from lidkit.io.tables import read_table
 from lidkit.jobs.memory import memory_limit
 from lidkit.jobs.slots import usable_cpus
 from lidkit.script import describe
+from lidkit.sizes import PROCESS_BYTES, extraction_bytes
+from lidkit.system import Model
 
 log = logging.getLogger("lidkit")
 STANDARD_INPUT = "-"
-WORKER_BYTES, BYTES_PER_STORED_BYTE = 500e6, 5  # a worker builds tables that are larger than the model's arrays
+NETWORK_BYTES = 2e9  # a guess for torch and a pretrained network
 
 
 def recordings_of(name: str, channel: int | None) -> list[Recording]:
@@ -43,12 +46,14 @@ def recordings_of(name: str, channel: int | None) -> list[Recording]:
     return [Recording(recording, entry, channel) for recording, entry in table.items()]
 
 
-def count_workers(model: Path, recordings: list[Recording], asked: int | None) -> int:
+def count_workers(model: Model, recordings: list[Recording], asked: int | None) -> int:
+    """One for each core, as far as memory allows."""
     if any(recording.entry is sys.stdin.buffer for recording in recordings):
         return 1  # only this process can read it
-    stored = sum(file.stat().st_size for file in model_file(model).parent.glob("*.npz"))
-    fitting = int(memory_limit() / (WORKER_BYTES + BYTES_PER_STORED_BYTE * stored))
-    return max(min(asked or min(usable_cpus(), fitting), len(recordings)), 1)
+    shapes = [end.variability.loadings.shape for end in model.front_ends if isinstance(end, Extractor)]
+    each = PROCESS_BYTES + sum(extraction_bytes(*shape) - PROCESS_BYTES for shape in shapes)
+    each += NETWORK_BYTES * (len(shapes) < len(model.front_ends))
+    return max(min(asked or min(usable_cpus(), int(memory_limit() / each)), len(recordings)), 1)
 
 
 def formatter(
@@ -99,7 +104,7 @@ def run(args: argparse.Namespace) -> int:
         return 1
 
     form = formatter(args, recordings, candidates.names)
-    results = answers(recogniser, request, recordings, count_workers(args.model, recordings, args.nj))
+    results = answers(recogniser, request, recordings, count_workers(recogniser.model, recordings, args.nj))
     with closing(results), progress(len(recordings)) as show:
         for answer, recording in zip(results, recordings, strict=True):
             if isinstance(answer, AudioError):

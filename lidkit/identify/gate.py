@@ -17,6 +17,7 @@ SCAN = 250  # and while it does not
 LEAD = 16  # heard before a scan, for the network to settle
 PROBE_RUN, PROBE_THRESHOLD = 4, 0.8  # a probe has little to go on, so it must be sure
 SCAN_RUN, SCAN_THRESHOLD = 5, 0.5
+SURE_RUN = 8
 HANGOVER = 3  # the network reports speech for this long after it has ended
 QUIET, LOUD = 3000, 32768  # peaks outside this range are brought into it: the network misses faint speech
 SILENT = 4  # a peak no higher than this is rounding noise
@@ -28,20 +29,21 @@ def speech_spans(samples: np.ndarray, rate: int) -> list[slice]:
     heard = _listen(audio)
     if not len(heard):
         return []
-    islands = [(part[0], part[-1] + 1) for part in np.split(heard, np.flatnonzero(np.diff(heard) > GAP) + 1)]
     count, per_chunk = len(audio) // CHUNK, CHUNK * rate / RATE
     spans = []
-    for start, end in islands:
-        opens, closes = start < GAP, count - end < GAP
-        if (opens and closes) or _is_speech(audio, start, end):
-            stop = len(samples) if closes else round((end - HANGOVER) * per_chunk)
-            spans.append(slice(0 if opens else round(start * per_chunk), stop))
+    for island in np.split(heard, np.flatnonzero(np.diff(heard) > GAP) + 1):
+        if _is_speech(audio, island):
+            start, end = island[0], island[-1] + 1
+            stop = len(samples) if count - end < GAP else round((end - HANGOVER) * per_chunk)
+            spans.append(slice(0 if start < GAP else round(start * per_chunk), stop))
     return spans
 
 
-def _is_speech(audio: np.ndarray, start: int, end: int) -> bool:
-    """A second hearing, in context, for a short island between gaps: music now and then sounds like a word."""
-    return end - start > 3 * GAP or len(_speech(audio, max(start - GAP, 0), end + LEAD, SCAN_RUN, PROBE_THRESHOLD)) > 0
+def _is_speech(audio: np.ndarray, island: np.ndarray) -> bool:
+    """Music now and then sounds like a syllable. Chunks that are no more than that get a hearing in context."""
+    if (island[SURE_RUN - 1 :] - island[: 1 - SURE_RUN] < SURE_RUN).any():
+        return True
+    return len(_speech(audio, max(island[0] - GAP, 0), island[-1] + GAP, SCAN_RUN, PROBE_THRESHOLD)) > 0
 
 
 def _listen(audio: np.ndarray) -> np.ndarray:
