@@ -3,14 +3,18 @@
 import math
 
 BATCH = 256  # segments that the extractor takes at a time: enough for its products to run at full rate
-MAX_GAUSSIANS, MAX_RANK = 1024, 400
-FRAMES_PER_GAUSSIAN = 3000
 PROCESS_BYTES = 200e6
+# Both rules follow cross-validation on 5, 25 and 100 minutes of real speech, and end at the papers' sizes.
+GAUSSIANS = (2, 4, 8, 16, 32, 64, 128, 256, 512, 1024)
+RANKS = (2, 5, 10, 20, 50, 100, 200, 400)
+
+
+def _largest(choices: tuple[int, ...], *limits: float) -> int:
+    return max((choice for choice in choices if choice <= min(limits)), default=choices[0])
 
 
 def gaussians_for(speech_frames: int) -> int:
-    """A power of two."""
-    return min(2 ** int(math.log2(max(speech_frames / FRAMES_PER_GAUSSIAN, 8))), MAX_GAUSSIANS)
+    return _largest(GAUSSIANS, 0.35 * math.sqrt(speech_frames), speech_frames / 500)
 
 
 def piece_frames(total_frames: int) -> int:
@@ -18,10 +22,9 @@ def piece_frames(total_frames: int) -> int:
     return min(max(total_frames // 1500, 2000), 24_000)
 
 
-def rank_for(utterances: int, supervector: int) -> int:
-    """About a third of the number of utterances, as a round number."""
-    ranks = [rank for rank in (5, 10, 20, 50, 100, 200, MAX_RANK) if rank <= min(utterances / 2.5, supervector / 2)]
-    return max(ranks, default=2)
+def rank_for(utterances: int, copies: float, supervector: int) -> int:
+    """`copies` is how often each utterance occurs, itself and its perturbed copies."""
+    return _largest(RANKS, 8.5 * math.sqrt(utterances), utterances * copies / 2, supervector / 2)
 
 
 def extraction_bytes(gaussians: int, dim: int, rank: int) -> float:

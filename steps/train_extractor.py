@@ -120,7 +120,7 @@ def main() -> None:
     longest, rank = sizes.piece_frames(sum(lengths)), args.ivector_dim
     if rank is None:
         count = sum(math.ceil(length / longest) for length in lengths)
-        rank = sizes.rank_for(count, ubm.gmm.means.size)
+        rank = sizes.rank_for(count, len(data.utt2spk) / len(lengths), ubm.gmm.means.size)
         log.info(f"chose {rank} dimensions for {count} utterances")
     memory = require_memory(ubm, rank, parse_size(args.max_memory) if args.max_memory else memory_limit())
 

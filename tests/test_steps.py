@@ -146,7 +146,7 @@ def test_no_frames_to_train_on(exp, tmp_path):
 def test_a_model_too_large_for_the_memory_is_refused_at_once(exp, tmp_path):
     options = ["--ivector-dim", 2000, "--max-memory", "1G", "--nj", 8]
     said = call("steps/train_extractor.py", *options, exp / "ubm", exp / "mfcc/w20", tmp_path / "out", ok=False).stderr
-    assert "GB of memory a job" in said and "--ivector-dim 1" in said
+    assert "GB of memory a job" in said and "--ivector-dim " in said
     assert not (tmp_path / "out").exists()
 
 
