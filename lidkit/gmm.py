@@ -49,7 +49,7 @@ class Gmm:
         """(1 + 2D, C): expand(frames) times this is each Gaussian's weighted log-likelihood."""
         means, precisions = self.means.astype(np.float64), 1 / self.variances.astype(np.float64)
         constant = np.log(self.weights) + (np.log(precisions / (2 * np.pi)) - means**2 * precisions).sum(axis=1) / 2
-        return np.vstack([constant, (means * precisions).T, -precisions.T / 2]).astype(np.float32)
+        return np.vstack([constant, (means * precisions).T, -precisions.T / 2]).astype(np.float32, order="C")
 
     def _block_sums(self, frames: np.ndarray, width: int, beam: float, on: str) -> Iterator[tuple[Array, Array]]:
         """For each block of frames: the first `width` moments, (C, width), and the log-likelihood."""

@@ -34,6 +34,7 @@ for extra in "${@:-core}"; do
     echo "Installing lidkit ($extra) in .venv. This happens once."
     if [[ $extra == core ]]; then package=.; else package=".[$extra]"; fi
     .venv/bin/python -m pip install --quiet --disable-pip-version-check --editable "$package"
+    .venv/bin/python -m compileall -q lidkit  # as pip does for an ordinary install
     cp pyproject.toml ".venv/lidkit-$extra"
     cp pyproject.toml .venv/lidkit-core
   fi

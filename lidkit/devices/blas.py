@@ -9,7 +9,7 @@ from lidkit.devices import packed_places
 
 class Blas:
     xp = np
-    block_cells = 2**17  # half a megabyte, which stays in the cache
+    block_cells = 2**20  # four megabytes, which stay in the cache
 
     def array(self, values: np.ndarray) -> np.ndarray:
         return values

@@ -8,7 +8,7 @@ import torch
 from lidkit.devices import packed_places
 from lidkit.errors import LidkitError
 
-CHUNK = 256  # matrices unpacked at a time
+CHUNK = 256  # full matrices made at a time
 
 
 class Tensors:

@@ -141,4 +141,5 @@ def _import(module: str, source: Path, name: str) -> Any:
 
 
 if __name__ == "__main__":
+    bytes(30_000_000)  # having freed this, glibc reuses smaller blocks instead of faulting in fresh pages for each
     script.run(lambda: Batch(Path(sys.argv[1])).work(int(sys.argv[2])))
