@@ -44,9 +44,13 @@ def cross_entropy(scores: np.ndarray, labels: np.ndarray) -> tuple[float, np.nda
     return float(-weights @ logs[rows, labels]), gradient * weights[:, None]
 
 
-def fit_focal(scores: np.ndarray, labels: np.ndarray) -> Fusion:
-    """FoCal's fusion: fixed weights of either sign, and next to no regularisation."""
-    return _fit(scores, labels, np.ones(len(labels)), np.zeros(1), (2e-6, 0, 2e-6), lowest=None)
+def fit_focal(scores: np.ndarray, labels: np.ndarray, voices: int | None = None) -> Fusion:
+    """FoCal's fusion: fixed weights of either sign, and next to no regularisation.
+
+    Given the number of pairs of a speaker and a language, `voices`, the offsets and the scale get their priors.
+    """
+    on_offsets, on_scale = (1 / (voices * d**2) if voices else 2e-6 for d in (OFFSET_DEVIATION, SCALE_DEVIATION))
+    return _fit(scores, labels, np.ones(len(labels)), np.zeros(1), (on_offsets, 0, on_scale), lowest=None)
 
 
 def fit_regularized(scores: np.ndarray, labels: np.ndarray, seconds: np.ndarray, speakers: np.ndarray) -> Fusion:

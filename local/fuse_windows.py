@@ -56,23 +56,24 @@ def classify(systems: list[System], languages: list[str]) -> Raw:
 
 def plan(front_end: Path, languages: list[str]) -> tuple[dict[str, Condition], list[str]]:
     """The test conditions that the development set can serve, and the caveats."""
-    from lidkit.experiments.gains import SUBSETS
+    from lidkit.experiments.gains import SUBSETS, balanced_subsets
     from lidkit.experiments.windows import matching
 
     dev, test = (vectors.read_examples(front_end / name, languages) for name in ("dev", "test"))
     usable = (dev.labels >= 0) & (dev.seconds > 0) & ~dev.perturbed
-    conditions, notes = {}, []
+    conditions, notes, fewer = {}, [], []
     for condition, key in results.keys(DataDir.read(front_end / "test", needs=["utt2lang"]), languages).items():
         tested = np.array([name in key for name in test.names]) & (test.labels >= 0)
         rows, caveat = matching(dev[usable], np.unique(test.durations[tested]), len(languages))
         notes += [f"In the window study, the condition '{condition}' {caveat}."] * bool(caveat)
         if rows is not None:
             conditions[condition] = np.isin(np.arange(len(usable)), np.flatnonzero(usable)[rows]), tested
-            if (fewest := np.unique(test.labels[tested], return_counts=True)[1].min()) < SUBSETS:
-                notes.append(
-                    f"In the condition '{condition}' the t-test has {fewest} subsets, not {SUBSETS}: "
-                    "a language has only that many test segments."
-                )
+            if (count := len(balanced_subsets(test.labels[tested]))) < SUBSETS:
+                fewer.append(f"{count} in '{condition}'")
+    if fewer:
+        notes.append(
+            f"The t-test has fewer than {SUBSETS} subsets ({', '.join(fewer)}): a language has only that many segments."
+        )
     return conditions, notes
 
 

@@ -54,7 +54,7 @@ def results_page(exp: Path, data: DataDir, notes: list[str]) -> "Page":
     label = "synthetic speech" if any(note.startswith(SYNTHETIC) for note in notes) else ""
     page = Page("Spoken language recognition", subtitle, label)
     page.notes(notes)
-    page.section("Results")
+    page.section("Results", "The condition 'all' has the test segments as they were given; the others go by duration.")
     page.tables([run_tables.measures(f"The saved model, {SYSTEM}", where(rows, system=SYSTEM), "condition")])
     page.plots([figures.det(tests), figures.calibration(tests)])
     page.tables([run_tables.systems(rows, SYSTEM)])
@@ -65,16 +65,19 @@ def results_page(exp: Path, data: DataDir, notes: list[str]) -> "Page":
     return page
 
 
-def add_experiments(page: "Page", folder: Path, said: list[str]) -> None:
+def add_experiments(page: "Page", folder: Path) -> None:
     from lidkit.report import study_figures
 
     gains, ranges = read_rows(folder / "gains.tsv"), read_rows(folder / "ranges.tsv")
-    page.section("The papers' experiments")
-    page.notes(note for note in read_text(folder / "notes").splitlines() if note not in said)
+    notes = {study: read_text(folder / study / "notes").splitlines() for study in study_tables.STUDIES}
+    page.section("Exemplars", "Does encoding an i-vector against each language's templates help? After Wang et al.")
+    page.notes(notes["exemplars"])
     page.plots(study_figures.gains(gains, "exemplars"))
     page.tables(study_tables.gains(where(gains, study="exemplars")), folded=True)
     page.tables(study_tables.encoders(read_rows(folder / "table1.tsv")))
     page.plots(study_figures.dictionary_size(read_rows(folder / "figure2.tsv")))
+    page.section("Window lengths", "Do analysis windows of different lengths complement each other? After Diez et al.")
+    page.notes(notes["windows"])
     page.plots(study_figures.gains(gains, "windows"))
     page.tables(study_tables.gains(where(gains, study="windows")), folded=True)
     page.tables(study_tables.ranges(ranges))
@@ -83,7 +86,9 @@ def add_experiments(page: "Page", folder: Path, said: list[str]) -> None:
 
 def inputs_of(args: argparse.Namespace) -> list[Path]:
     needed = [args.exp / name for name in ("results/results.tsv", "results/notes", f"scores/{SYSTEM}/scores.tsv")]
-    needed += [args.exp / "model" / models.MODEL, *([args.experiments / "notes"] if args.experiments else [])]
+    needed += [args.exp / "model" / models.MODEL]
+    if args.experiments:
+        needed += [args.experiments / study / "notes" for study in study_tables.STUDIES]
     if missing := [path for path in needed if not path.is_file()]:
         raise LidkitError(f"{missing[0]} does not exist. Run the stages before this one.")
     needed += args.experiments.glob("*.tsv") if args.experiments else []
@@ -94,7 +99,7 @@ def inputs_of(args: argparse.Namespace) -> list[Path]:
 def main() -> None:
     parser = script.parser(__doc__)
     parser.add_argument("--sets", type=Path, help="a folder with the data directories train, dev and test")
-    parser.add_argument("--experiments", type=Path, help="what local/summarize_experiments.py wrote for this run")
+    parser.add_argument("--experiments", type=Path, help="the folder that local/run_experiments.sh filled")
     parser.add_argument("data", type=Path, help="the test segments, with their languages and speakers")
     parser.add_argument("exp", type=Path)
     args = parser.parse_args()
@@ -104,7 +109,7 @@ def main() -> None:
         notes = read_text(args.exp / "results/notes").splitlines()
         page = results_page(args.exp, DataDir.read(args.data, needs=["utt2lang"]), notes)
         if args.experiments:
-            add_experiments(page, args.experiments, notes)
+            add_experiments(page, args.experiments)
         page.section("Sizes")
         if args.sets:
             page.tables([run_tables.data_sizes({name: DataDir.read(args.sets / name, needs=[]) for name in SETS})])

@@ -55,7 +55,7 @@ def score(
         baseline, system = (families[family].name(subset) for family, subset in picks)
         names = {"study": "windows", "condition": condition, "comparison": title, "measure": "Cavg"}
         printed = papers.window_gains(*choices[1], choices[0][0]) if choices[0][0] in papers.WINDOW_CAVG else []
-        gains.append(compare(names | {"baseline": baseline, "system": system}, *map(cavg.__getitem__, picks), printed))
+        gains.append(compare(names | {"baseline": baseline, "system": system}, cavg[picks[0]], cavg[picks[1]], printed))
     return {"subsets": subsets, "ranges": ranges(subsets), "gains": gains}
 
 

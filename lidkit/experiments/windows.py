@@ -76,18 +76,19 @@ def fuse(names: list[str], dev: Examples, raw_dev: Sequence[np.ndarray], raw_tes
 
     covered = np.any(folds, axis=0)
     held_out, labels, folds = held_out[:, covered], dev.labels[covered], [held[covered] for held in folds]
+    voices = len(set(zip(labels.tolist(), dev.speakers[covered].tolist(), strict=True)))
     fusions, dev_cllr = {}, {}
     for size in range(1, len(names) + 1):
         for subset in itertools.combinations(range(len(names)), size):
-            fusions[subset] = fit_focal(held_out[list(subset)], labels)
-            dev_cllr[subset] = _cross_validated_cllr(held_out[list(subset)], labels, folds)
+            fusions[subset] = fit_focal(held_out[list(subset)], labels, voices)
+            dev_cllr[subset] = _cross_validated_cllr(held_out[list(subset)], labels, voices, folds)
     return Family(names, scores, fusions, dev_cllr)
 
 
-def _cross_validated_cllr(scores: np.ndarray, labels: np.ndarray, folds: list[np.ndarray]) -> float:
+def _cross_validated_cllr(scores: np.ndarray, labels: np.ndarray, voices: int, folds: list[np.ndarray]) -> float:
     fused = np.zeros(scores.shape[1:])
     for held in folds:
-        fused[held] = fit_focal(scores[:, ~held], labels[~held])(scores[:, held], np.ones(held.sum()))
+        fused[held] = fit_focal(scores[:, ~held], labels[~held], voices)(scores[:, held], np.ones(held.sum()))
     return cross_entropy(fused, labels)[0] / float(np.log(2))
 
 

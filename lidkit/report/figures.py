@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.transforms import offset_copy
 
 from lidkit.bootstrap import speaker_draws
 from lidkit.metrics import Trials, log_posteriors
@@ -17,7 +18,7 @@ from lidkit.report.tables import condition_title
 DET_TICKS = (0.1, 0.5, 2, 5, 10, 20, 40, 60, 80)  # per cent
 DET_POINTS = 150
 BAND_DRAWS = 100
-BINS, BIN_SEGMENTS = 8, 25  # at most so many bins, of at least so many segments
+BINS = 8  # at most
 LABEL_LENGTH = 22
 probit = np.vectorize(lambda rate: NormalDist().inv_cdf(min(max(rate, 1e-6), 1 - 1e-6)))
 
@@ -70,7 +71,7 @@ def reliability(test: Tested) -> np.ndarray:
     """
     confidence, speakers = np.exp(log_posteriors(test.scores).max(axis=1)), np.array(test.speakers)
     points = []
-    for rows in np.array_split(np.argsort(confidence), np.clip(len(confidence) // BIN_SEGMENTS, 1, BINS)):
+    for rows in np.array_split(np.argsort(confidence), min(round(len(confidence) ** (1 / 3)), BINS)):
         right, count = test.trials.correct[rows], len(rows)
         share = right.mean()
         by_speaker = np.bincount(np.unique(speakers[rows], return_inverse=True)[1], right - share)
@@ -109,15 +110,15 @@ def confusions(test: Tested) -> np.ndarray:
 
 def _name_axis(axes: Any, names: list[str], size: float, rows: bool) -> None:
     """Label rows or columns 0, 1, ... with plain text, which costs far less than ticks."""
+    if rows:
+        turn, transform = 0, offset_copy(axes.get_yaxis_transform(), axes.figure, x=-4, units="points")
+    else:
+        turn = 45 if len(names) <= 30 else 90
+        transform = offset_copy(axes.get_xaxis_transform(), axes.figure, y=-5, units="points")
+    style = {"transform": transform, "size": size, "ha": "right", "va": "center", "rotation_mode": "anchor"}
     for place, name in enumerate(names):
         short = name if len(name) <= LABEL_LENGTH else name[: LABEL_LENGTH - 1] + "\N{HORIZONTAL ELLIPSIS}"
-        at, transform = (
-            ((-0.008, place), axes.get_yaxis_transform()) if rows else ((place, -0.012), axes.get_xaxis_transform())
-        )
-        turn = 0 if rows else 45 if len(names) <= 30 else 90
-        axes.text(
-            *at, short, transform=transform, size=size, ha="right", va="center", rotation=turn, rotation_mode="anchor"
-        )
+        axes.text(*((0, place) if rows else (place, 0)), short, rotation=turn, **style)
     (axes.set_yticks if rows else axes.set_xticks)([])
 
 
@@ -150,9 +151,8 @@ def confusion(test: Tested, languages: list[str]) -> Plot:
         figure.text(middle, edge, "Recognised", ha="center", va="center")
         figure.text(edge, middle, "Spoken", ha="center", va="center", rotation=90)
 
-    caption = "Per cent of each spoken language's segments; darker is more. Blank cells are under half a per cent."
-    title = f"Confusions, {condition_title(test.condition)}"
-    return Plot("confusion", title, caption, (room + side + 0.1, room + side + 0.2), draw)
+    caption = "Per cent of each spoken language's test segments, as given. Blank cells are under half a per cent."
+    return Plot("confusion", "Confusions", caption, (room + side + 0.1, room + side + 0.2), draw)
 
 
 def by_language(tests: list[Tested], languages: list[str]) -> Plot:
@@ -163,13 +163,16 @@ def by_language(tests: list[Tested], languages: list[str]) -> Plot:
     room = _name_room(languages, size)
 
     def draw(figure: Figure) -> None:
-        axes, places = panels(figure, 1, 1, (0.65, room, 0.1, 0.3))[0, 0], np.arange(len(languages))
-        axes.vlines(places, 0, np.fmax.reduce(errors)[order], color="#d5d8de", linewidth=0.7)
+        axes, places = (
+            panels(figure, 1, 1, (max(0.65, 0.7 * room * (len(languages) <= 30)), room, 0.1, 0.3))[0, 0],
+            np.arange(len(languages)),
+        )
+        band = 0.7 * 72 * (figure.get_figwidth() - 0.75) / len(places)
+        axes.vlines(places, 0, 1, transform=axes.get_xaxis_transform(), color="#f3f4f6", linewidth=band, zorder=0)
         for index, (row, test) in enumerate(zip(errors, tests, strict=True)):
-            label = condition_title(test.condition)
-            axes.plot(
-                places, row[order], **look(index), linestyle="", markersize=size * 0.55, label=label, clip_on=False
-            )
+            style = look(index) | {"markersize": 0.55 * size, "linestyle": "", "clip_on": False}
+            aside = 0.14 * (index - (len(tests) - 1) / 2)
+            axes.plot(places + aside, row[order], label=condition_title(test.condition), **style)
         _name_axis(axes, [languages[number] for number in order], size, rows=False)
         axes.set(xlim=(-0.6, len(languages) - 0.4), ylim=(0, None), ylabel="Cavg (%)")
         axes.grid(axis="y")

@@ -28,8 +28,9 @@ th { border-bottom: 1px solid #1c2026; font-weight: 600; vertical-align: bottom 
 th, td { padding: .28rem .5rem; text-align: right }
 td { white-space: nowrap }
 .words { text-align: left }
+.interval { text-align: center }
 tbody tr:nth-child(even) { background: #f6f7f9 }
-small { display: inline-block; min-width: 7.2em; text-align: left; font-size: .84em; color: #666e7a }
+small { display: inline-block; margin-left: .5em; text-align: left; font-size: .84em; color: #666e7a }
 summary { padding: .15rem 0; cursor: pointer; font-size: .92rem; color: #0064a0 }
 """
 
@@ -43,9 +44,10 @@ class Page:
         self._headings: list[str] = []
         self._parts: list[str] = []
 
-    def section(self, heading: str) -> None:
+    def section(self, heading: str, introduction: str = "") -> None:
         self._headings.append(heading)
         self._parts.append(f'<h2 id="section-{len(self._headings)}">{escape(heading)}</h2>')
+        self._parts.append(f"<p>{escape(introduction)}</p>" if introduction else "")
 
     def notes(self, notes: Iterable[str]) -> None:
         if items := "".join(f"<li>{escape(note)}</li>" for note in notes):
@@ -53,7 +55,7 @@ class Page:
 
     def tables(self, tables: Iterable[Table], folded: bool = False) -> None:
         for table in tables:
-            html = f"<figure>{self._caption(table)}{table.html()}</figure>"
+            html = f"<figure>{_caption(table, self.label)}{table.html()}</figure>"
             self._parts.append(f"<details><summary>{escape(table.title)}</summary>{html}</details>" if folded else html)
 
     def plots(self, plots: Iterable[Plot]) -> None:
@@ -62,7 +64,7 @@ class Page:
         for plot in plots:
             self.svgs[plot.name] = svg = plot.svg(self.label)
             width = round(PIXELS_PER_INCH * plot.size[0])
-            self._parts.append(f'<figure style="width: {width}px">{svg}{self._caption(plot)}</figure>')
+            self._parts.append(f'<figure style="width: {width}px">{svg}{_caption(plot)}</figure>')
         self._parts.append("</div>")
 
     def html(self) -> str:
@@ -76,6 +78,7 @@ class Page:
             + "\n</body>\n</html>\n"
         )
 
-    def _caption(self, item: Table | Plot) -> str:
-        label = f" <mark>{escape(self.label)}</mark>" if self.label else ""
-        return f"<figcaption><b>{escape(item.title)}.</b> {escape(item.caption)}{label}</figcaption>"
+
+def _caption(item: Table | Plot, label: str = "") -> str:
+    mark = f" <mark>{escape(label)}</mark>" if label else ""
+    return f"<figcaption><b>{escape(item.title)}.</b> {escape(item.caption)}{mark}</figcaption>"

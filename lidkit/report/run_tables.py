@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from lidkit.backends.encoding import Encoding
-from lidkit.backends.layers import Chain, Layer
+from lidkit.backends.layers import Affine, Chain, Layer
 from lidkit.extractor import Extractor
 from lidkit.io.datadir import DataDir
 from lidkit.io.segments import originals
@@ -82,10 +82,11 @@ def model_sizes(model: Model) -> Table:
     for system, weights in zip(model.systems, model.final.fusion.weights, strict=True):
         front_end, layers = front_ends[system.front_end], list(_layers(system.backend.scorers[0]))
         gaussians, dim = front_end.ubm.gmm.means.shape if isinstance(front_end, Extractor) else (DASH, DASH)
-        rank = front_end.variability.loadings.shape[2] if isinstance(front_end, Extractor) else DASH
+        first = next(layer for layer in layers if isinstance(layer, Affine))
+        rank = len(first.offsets if first.weights is None else first.weights)
         exemplars = next((layer.spreads.shape[1] for layer in layers if isinstance(layer, Encoding)), DASH)
         sizes = front_end.sample_rate, dim, gaussians, rank, exemplars, f"{weights.sum():.2f}"
         lines.append([Cell(system.name), *(Cell(str(size)) for size in sizes)])
-    header = ["System", "Sample rate", "Features", "Gaussians", "I-vector", "Exemplars", "Weight"]
+    header = ["System", "Sample rate", "Features", "Gaussians", "Vector", "Exemplars", "Weight"]
     caption = "The systems that it fuses. Exemplars are for each language; weights are those for long segments."
     return Table("The model", caption, header, lines)

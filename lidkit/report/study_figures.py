@@ -50,6 +50,7 @@ def gains(rows: list[Row], study: str) -> list[Plot]:
         figure.legend(keys, names, loc="lower center", bbox_to_anchor=(0.69, 0), ncols=3, borderaxespad=0)
 
     caption = "Lines are paired 95 % intervals over speakers. A gain appears if its whole interval is above zero."
+    caption += " The paper's gains are at 30 s, on LRE 2007 and 2009." * (study == "windows")
     size = (WIDE, 1 + 0.19 * len(comparisons))
     return [Plot(f"gains_{study}", f"{STUDIES[study]}: which gains appear", caption, size, draw)] if rows else []
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lidkit.io.files import read_text
-from lidkit.io.segments import WHOLE
 from lidkit.results import Row
 
 TEXT_COLUMNS = ("system", "systems", "baseline", "reference", "condition")  # even where they look like numbers
@@ -31,12 +30,16 @@ class Table:
     labels: int = 1  # the columns of words, which come first
 
     def html(self) -> str:
+        widths = [max(len(cell.aside) for cell in column) for column in zip(*self.rows, strict=True)]
+
         def line(tag: str, cells: list[Cell]) -> str:
             parts = []
             for column, (text, aside, strong) in enumerate(cells):
                 body = f"<b>{escape(text)}</b>" if strong else escape(text)
-                opening = f'<{tag} class="words">' if column < self.labels else f"<{tag}>"
-                parts.append(f"{opening}{body}{f' <small>{escape(aside)}</small>' if aside else ''}</{tag}>")
+                if widths[column] and tag == "td":  # one width for the column, so that its figures line up
+                    body += f'<small style="width: {0.86 * widths[column]:.1f}ch">{escape(aside)}</small>'
+                kind = "words" if column < self.labels else "interval" if widths[column] else ""
+                parts.append(f"<{tag}{f' class={kind}' * bool(kind)}>{body}</{tag}>")
             return f"<tr>{''.join(parts)}</tr>\n"
 
         head, body = line("th", list(map(Cell, self.header))), "".join(line("td", row) for row in self.rows)
@@ -95,4 +98,4 @@ def measure(row: Row, name: str, strong: bool = False) -> Cell:
 
 
 def condition_title(condition: str) -> str:
-    return "whole" if condition == WHOLE else re.sub(r"^(\d+)s$", r"\1 s", condition)
+    return re.sub(r"^(\d+)s$", r"\1 s", condition)
