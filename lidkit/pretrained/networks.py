@@ -57,6 +57,11 @@ class Network:
         return []
 
 
+def _frames(output: Any) -> torch.Tensor:
+    """Some layers return their attention as well."""
+    return output[0] if isinstance(output, tuple) else output
+
+
 def _pool(states: torch.Tensor, shares: torch.Tensor) -> list[torch.Tensor]:
     """The mean and deviation, (pieces, width) each, over the first `shares` of (pieces, frames, width).
 
@@ -78,7 +83,7 @@ class Whisper(Network):
         states = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(self._log_mel(audio))))).mT
         states = states.contiguous() + encoder.embed_positions.weight[: states.shape[1]]
         for layer in encoder.layers:
-            yield (states := layer(states, None))
+            yield (states := _frames(layer(states, None)))
 
     def _log_mel(self, audio: torch.Tensor) -> torch.Tensor:
         window = torch.hann_window(self.features.n_fft, device=audio.device)
@@ -107,7 +112,7 @@ class Wav2Vec2(Network):
         self.model(audio)
         for hook in hooks:
             hook.remove()
-        return (output[0] if isinstance(output, tuple) else output for output in outputs)
+        return map(_frames, outputs)
 
 
 class _OneDnnLinear(torch.nn.Module):
