@@ -1,7 +1,7 @@
 """A score table against a key, by name."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,19 @@ from lidkit.metrics import OUT, Trials
 log = logging.getLogger(__name__)
 
 
+def check_case(labels: Iterable[str], source: object) -> None:
+    """Refuse labels such as de and DE, which would count as two languages."""
+    spelling: dict[str, str] = {}
+    for label in sorted(set(labels)):
+        if (first := spelling.setdefault(label.casefold(), label)) != label:
+            raise LidkitError(
+                f"{source}: {first} and {label} differ only in case. Respell one, or give --language-map."
+            )
+
+
 def check_labels(targets: Collection[str], labels: Collection[str], source: object, remedy: str) -> list[str]:
     """The labels that are out of set. Refuses what may be one language under two names, such as iw and he."""
+    check_case([*targets, *labels], source)
     unknown, unused = sorted(set(labels) - set(targets)), sorted(set(targets) - set(labels))
     if unknown and unused:
         raise LidkitError(

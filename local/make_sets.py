@@ -93,6 +93,10 @@ def main() -> None:
     renamed = read_labels(args.language_map) if args.language_map else {}
     sets = {name: read(folder, renamed) for name, folder in folders.items()}
 
+    for name, data in sets.items():
+        scoring.check_case(
+            [*data.utt2lang.values(), *sets.get("train", data).utt2lang.values()], folders[name] / "utt2lang"
+        )
     source = folders.get("train") or folders["all"]
     languages = set((sets.get("train") or sets["all"]).utt2lang.values())
     named = args.targets.replace(",", " ").split() or (

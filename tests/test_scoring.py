@@ -57,6 +57,10 @@ def test_another_name_for_a_language_is_refused_until_mapped(tmp_path):
     assert score(tmp_path, "--language-map", tmp_path / "map", key=key)["cavg"] == pytest.approx(0.277778, abs=1e-6)
 
 
+def test_a_label_in_the_wrong_case_is_not_taken_for_another_language(tmp_path):
+    assert "Chinese and chinese" in score(tmp_path, key=["Chinese", *KEY[1:]], ok=False)
+
+
 def test_breakdowns_and_intervals(tmp_path):
     (tmp_path / "groups").write_text("".join(f"{name} g{number % 2}\n" for number, name in enumerate(NAMES)))
     result = score(tmp_path, "--by-language", "--utt2spk", tmp_path / "groups", "--utt2condition", tmp_path / "groups")
@@ -103,6 +107,7 @@ def test_measures_follow_their_definitions(seed):
         "segmentid\tNA\tnan\n001\t1.5\t-2\n",
         "\ufeffSegmentID\tNA\tnan\r\n\r\n001\t1.5\t-2e0\t\r\n",
         'My scores\n"segmentid";"NA";"nan"\n"001";1.5;-2\n;;\n',
+        "NA,nan,segmentid\n1.5,-2,001\n",
         "segmentid  NA nan\n001  1.5  -2",
     ],
 )

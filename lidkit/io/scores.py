@@ -24,17 +24,18 @@ class ScoreTable:
     @classmethod
     def read(cls, path: Path) -> "ScoreTable":
         (_, header), *rows = _rows(path)
-        names = header[1:]
+        id_place = next((n for n, name in enumerate(header) if name.lower() == ID_COLUMN), 0)
+        names = header[:id_place] + header[id_place + 1 :]
         if len(set(names)) < len(names):
             raise LidkitError(f"{path}: the header names {some({n for n in names if names.count(n) > 1})} twice.")
         values, lines = np.empty((len(rows), len(names))), dict[str, int]()
         for row, (line, cells) in zip(values, rows, strict=True):
             if len(cells) != len(header):
                 raise LidkitError(f"{path}, line {line}: {len(cells)} fields, but the header has {len(header)}.")
-            if lines.setdefault(cells[0], line) != line:
-                raise LidkitError(f"{path}, line {line}: {cells[0]} is also on line {lines[cells[0]]}. Keep one.")
+            if lines.setdefault(segment := cells.pop(id_place), line) != line:
+                raise LidkitError(f"{path}, line {line}: {segment} is also on line {lines[segment]}. Keep one.")
             try:
-                row[:] = cells[1:]
+                row[:] = cells
             except ValueError as error:
                 raise LidkitError(f"{path}, line {line}: {error}. Write scores like -1.25.") from None
         for index in np.flatnonzero(~np.isfinite(values).all(axis=1)):
@@ -76,7 +77,7 @@ class ScoreTable:
 def _rows(path: Path) -> list[tuple[int, list[str]]]:
     """The header and the rows below it, with their line numbers."""
     lines = read_text(path).split("\n")
-    start = next((n for n, line in enumerate(lines) if line.strip('"\t ').lower().startswith(ID_COLUMN)), None)
+    start = next((n for n, line in enumerate(lines) if ID_COLUMN in line.lower()), None)
     if start is None:
         raise LidkitError(f"{path}: no header. The first line should be '{ID_COLUMN}' and then the languages.")
     separator = next((mark for mark in "\t;," if mark in lines[start]), " ")
