@@ -26,7 +26,7 @@ from lidkit.system import FinalFusion
 
 def train(folder: Path, tables: list[Path], out: Path) -> None:
     data = DataDir.read(folder, needs=["utt2lang"])
-    first, scores, seconds = vectors.read_aligned(tables)
+    first, scores, seconds = vectors.read_aligned(tables, common=True)  # front ends may differ on what is silent
     if unknown := [segment for segment in first.segments if segment not in data.utt2lang]:
         raise LidkitError(f"{folder / 'utt2lang'} has no language for {some(unknown)}. Give the data that was scored.")
     number = {language: place for place, language in enumerate(first.languages)}

@@ -1,5 +1,7 @@
 """Vector directories: one vector for each segment, with the tables that say what each segment is."""
 
+import logging
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from lidkit.io.scores import ScoreTable
 from lidkit.io.segments import WHOLE, archives_of, duration_of, labels_only, originals, table_files
 from lidkit.io.tables import read_table, write_table
 
+log = logging.getLogger(__name__)
 SCP, SECONDS, FRONT_END = "ivector.scp", "utt2speech", "front_end"
 Written = tuple[dict[str, int], dict[str, float]]  # each vector's offset in its archive, and its seconds of speech
 ASSUMED_SECONDS = 10.0  # of speech, where another program made the vectors or scores and nothing says
@@ -118,13 +121,19 @@ def write_scores(folder: Path, table: ScoreTable, seconds: np.ndarray) -> None:
     )
 
 
-def read_aligned(tables: list[Path], languages: list[str] | None = None) -> tuple[ScoreTable, np.ndarray, np.ndarray]:
-    """Score tables matched by name to the first, which is returned too.
+def read_aligned(
+    tables: list[Path], languages: list[str] | None = None, common: bool = False
+) -> tuple[ScoreTable, np.ndarray, np.ndarray]:
+    """Score tables matched by name to the first, which is returned too. `common` keeps the segments that all have.
 
     Scores are (systems, segments, languages), and seconds of speech (systems, segments).
     """
     read = [ScoreTable.read(path) for path in tables]
-    first = read[0].select(list(dict.fromkeys(s for table in read for s in table.segments)), languages)
+    counts = Counter(segment for table in read for segment in table.segments)
+    segments = [segment for segment, count in counts.items() if count == len(read) or not common]
+    if left_out := len(counts) - len(segments):
+        log.warning(f"{left_out} of {len(counts)} segments are not in every score table, and are left out")
+    first = read[0].select(segments, languages)
     scores = np.array([table.select(first.segments, first.languages).values for table in read])
     return first, scores, np.array([read_seconds(path.parent, first.segments) for path in tables])
 
