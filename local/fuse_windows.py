@@ -13,7 +13,6 @@ Example:
 import dataclasses
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,13 +21,11 @@ from lidkit.backends import training
 from lidkit.backends.training import Examples
 from lidkit.errors import LidkitError
 from lidkit.experiments import study
+from lidkit.experiments.family import Family
 from lidkit.io import vectors
 from lidkit.io.datadir import DataDir
 from lidkit.jobs.step import Step
 from lidkit.split import shares
-
-if TYPE_CHECKING:
-    from lidkit.experiments.windows import Family
 
 System = tuple[Path, ...]  # the front ends whose vectors lie side by side
 Raw = dict[System, tuple[np.ndarray, np.ndarray]]  # the scores of all development and all test segments
@@ -79,7 +76,7 @@ def plan(front_end: Path, languages: list[str]) -> tuple[dict[str, Condition], l
 
 def fuse(
     tasks: list[tuple[str, str, list[System], Condition]], jobs: Iterable[Raw], front_end: Path, languages: list[str]
-) -> dict[tuple[str, str], "Family"]:
+) -> dict[tuple[str, str], Family]:
     from lidkit.experiments import windows
 
     raw = {system: scores for job in jobs for system, scores in job.items()}
@@ -92,7 +89,7 @@ def fuse(
 
 
 def score(
-    condition: str, tested: np.ndarray, jobs: Iterable[dict[tuple[str, str], "Family"]], key: Path, languages: list[str]
+    condition: str, tested: np.ndarray, jobs: Iterable[dict[tuple[str, str], Family]], key: Path, languages: list[str]
 ) -> study.Tables:
     from lidkit.experiments import window_tables
 

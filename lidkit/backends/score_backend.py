@@ -60,6 +60,9 @@ class DiscriminativeGaussian(LanguageClassifier):
         self.shrinkage_ = self.shrinkage
         if self.shrinkage_ is None:
             self.shrinkage_ = ledoit_wolf_shrinkage(vectors - moments.means[labels], assume_centered=True)
+            # One more segment's worth of the total variance, since a few segments may have none within their classes.
+            floor = vectors.var(axis=0).mean() / len(vectors) * np.eye(vectors.shape[1])
+            moments = ClassMoments(moments.means, moments.within + floor)
         variances, axes = eigh(moments.shrunk(max(self.shrinkage_, MIN_SHRINKAGE)))
         whiten = axes / np.sqrt(variances)
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from lidkit.experiments import papers
+from lidkit.experiments.family import Family, Subset
 from lidkit.experiments.gains import Measured, Resampling, balanced_subsets, compare, relative_gain
 from lidkit.experiments.study import Tables
-from lidkit.experiments.windows import Family, Subset
 from lidkit.metrics import Trials
 from lidkit.results import Row
 

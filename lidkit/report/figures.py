@@ -124,7 +124,7 @@ def _name_axis(axes: Any, names: list[str], size: float, rows: bool) -> None:
 
 def _name_room(names: list[str], size: float) -> float:
     """Inches, counting the wide characters of East Asian scripts twice."""
-    return 0.1 + size / 72 * 0.62 * max(sum(1 + (c >= "\u1100") for c in name[:LABEL_LENGTH]) for name in names)
+    return 0.1 + size / 72 * 0.58 * max(sum(1 + (c >= "\u1100") for c in name[:LABEL_LENGTH]) for name in names)
 
 
 def confusion(test: Tested, languages: list[str]) -> Plot:
@@ -151,7 +151,7 @@ def confusion(test: Tested, languages: list[str]) -> Plot:
         figure.text(middle, edge, "Recognised", ha="center", va="center")
         figure.text(edge, middle, "Spoken", ha="center", va="center", rotation=90)
 
-    caption = "Per cent of each spoken language's test segments, as given. Blank cells are under half a per cent."
+    caption = "Per cent of each spoken language's test segments, as given. Darker is more."
     return Plot("confusion", "Confusions", caption, (room + side + 0.1, room + side + 0.2), draw)
 
 
@@ -180,6 +180,6 @@ def by_language(tests: list[Tested], languages: list[str]) -> Plot:
             loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderaxespad=0.2, handletextpad=0, columnspacing=1
         )
 
-    caption = "The detection cost with each language as the target. They average to the overall Cavg."
+    caption = "The detection cost with each language as the target. Their mean is the overall Cavg."
     width = float(np.clip(0.8 + 0.4 * len(languages), NARROW, WIDE))
     return Plot("languages", "Error by language", caption, (width, 2.2 + room), draw)

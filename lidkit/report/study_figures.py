@@ -112,6 +112,8 @@ def subsets(rows: list[Row]) -> list[Plot]:
             colours = [COLOURS[0] if row["picked"] else "#a9cde6" for row in chosen]
             axes.vlines(places, 0, gain, colors=colours, linewidth=min(300 / len(places), 22))
             axes.vlines(places, low, high, color=INK, linewidth=0.5)
+            picked = [row["picked"] for row in chosen]  # marked too, since a bar may have no height
+            axes.plot(places[picked], gain[picked], "o", color=INK, markerfacecolor="white", markeredgewidth=0.7)
             axes.axhline(0, color=INK, linewidth=0.6)
             axes.text(1.005, 0.5, condition_title(condition), transform=axes.transAxes, rotation=270, va="center")
             axes.set(xticks=[], xlim=(places[0] - 0.8, places[-1] + 0.8))
@@ -128,7 +130,7 @@ def subsets(rows: list[Row]) -> list[Plot]:
 
     caption = (
         "Every subset of the windows, marked by the dots below, with paired 95 % intervals over speakers. "
-        "Dark bars are the subsets that the development data picks."
+        "Dark, marked bars are the subsets that the development data picks."
     )
     plot = Plot("subsets", "Window lengths: the paper's Figure 3", caption, (WIDE, 0.6 + 1.1 * sum(heights)), draw)
     return [plot] if len(windows) > 1 else []
