@@ -18,7 +18,7 @@ from lidkit.errors import LidkitError
 
 log = logging.getLogger(__name__)
 EXEMPLARS = 8  # for each language, where the data allows
-THRESHOLDS = (0.0, 0.055, 0.15, 0.3)
+THRESHOLDS = (0.0, 0.055, 0.15, 0.3, 0.5)
 SPARSE_PENALTY = 0.15
 MAX_CLUSTERED = 100_000  # more vectors do not move a few centres
 
