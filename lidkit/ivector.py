@@ -13,7 +13,7 @@ import numpy as np
 from lidkit import devices
 from lidkit.devices import CPU, Array, packed_places
 
-SOLVED_TOGETHER = 16  # Gaussians in the M-step
+SOLVED_TOGETHER = 16  # Gaussians at a time, where all at once would take much memory
 MIN_RIDGE = 1e-3  # keeps a Gaussian that no frame chose solvable
 
 
@@ -78,9 +78,23 @@ class TotalVariability:
 
     def extract(self, statistics: np.ndarray, device: str = CPU) -> np.ndarray:
         """The i-vectors, (segments, R): the posterior means of w."""
+        # A program that identifies one clip and ends would spend most of its time on the tables.
+        if device == CPU and len(statistics) == 1 and not self._placed and not vars(self).get("_has_extracted"):
+            vars(self)["_has_extracted"] = True
+            return self._extract_without_tables(statistics[0] * self.posterior_scale)[None]
         ops = devices.get(device)
         precisions, linear = self._posterior_terms(statistics, device)[2:]
         return ops.numpy(ops.solve(precisions, linear[:, None])[0][:, 0])
+
+    def _extract_without_tables(self, statistics: np.ndarray) -> np.ndarray:
+        """(C, 1 + D), already scaled -> (R,)."""
+        precision, roots = np.eye(self.rank), np.sqrt(statistics[:, :1, None])
+        for start in range(0, len(roots), SOLVED_TOGETHER):
+            chunk = slice(start, start + SOLVED_TOGETHER)
+            weighted = (self.loadings[chunk] * roots[chunk]).reshape(-1, self.rank)
+            precision += weighted.T @ weighted
+        linear = statistics[:, 1:].ravel() @ self.loadings.reshape(-1, self.rank)
+        return np.linalg.solve(precision, linear).astype(np.float32)
 
     def accumulate(self, batches: Iterable[np.ndarray], device: str = CPU) -> Accumulators:
         """The E-step."""

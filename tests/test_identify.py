@@ -130,6 +130,12 @@ def test_a_scrap_is_no_speech(recogniser, count):
     assert recogniser.identify(noise(1)[:count], RATE, timeline=True).language is None
 
 
+def test_the_first_answer_is_like_the_later_ones(model, clips):
+    fresh = lidkit.load(model)  # its first i-vector is worked out another way
+    first, second = (fresh.identify(clips["german"]).posteriors for _ in range(2))
+    assert first == pytest.approx(second, abs=1e-4)
+
+
 def test_candidates_renormalise(recogniser, clips):
     full = recogniser.identify(clips["thai"]).posteriors
     pair = {language: full[language] / (1 - full["thai"]) for language in ("english", "german")}
@@ -230,7 +236,7 @@ def test_standard_input_beside_files(model, clips):
     with Path(clips["thai"]).open("rb") as stream:
         lines, _ = identify(model, "-", clips["thai"], stdin=stream)
     assert [line["file"] for line in lines] == ["-", clips["thai"]]
-    assert lines[0]["posteriors"] == lines[1]["posteriors"]
+    assert lines[0]["posteriors"] == pytest.approx(lines[1]["posteriors"], abs=1e-4)
 
 
 def test_a_slow_batch_shows_a_bar_on_a_terminal_and_keeps_it_out_of_the_answers(model, clips, tmp_path):

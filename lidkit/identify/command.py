@@ -4,12 +4,16 @@ import argparse
 import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
+
+import numpy as np
 
 from lidkit.corpora.folders import audio_files
 from lidkit.errors import LidkitError
 from lidkit.extractor import Extractor
+from lidkit.features.neural_vad import RATE, speech_probabilities
 from lidkit.identify import output
 from lidkit.identify.answers import Candidates, Identification
 from lidkit.identify.recogniser import Recogniser, Request
@@ -90,7 +94,9 @@ def _print(lines: Iterable[str]) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    recogniser = Recogniser.load(args.model)
+    with ThreadPoolExecutor(1) as beside:  # one clip's wait is mostly loading, so the two loads overlap
+        beside.submit(speech_probabilities, np.empty(0), RATE)
+        recogniser = Recogniser.load(args.model)
     candidates = Candidates(recogniser.model, args.languages, args.open_set)
     request = Request(candidates, args.timeline or args.rttm, not args.no_gate)
     recordings, faults = [], 0

@@ -7,7 +7,7 @@ import numpy as np
 from lidkit.identify.answers import Stretch
 
 STEP_SECONDS = 1.0  # the timeline's resolution
-WINDOW_SECONDS = 4.0  # what is heard to label one step
+WINDOW_SECONDS = 3.0  # what is heard to label one step
 SWITCH_COST = 12.0  # in nats of the steps' log posteriors
 
 
