@@ -41,7 +41,7 @@ def speech(work: Path, hours: int) -> list[object]:
     for name in ("train", "test"):
         source, data = DataDir.read(work / "demo" / name), DataDir({})
         (folder := work / f"{hours}h" / name).mkdir(parents=True)
-        pieces = []
+        pieces: list[np.ndarray] = []
         for utterance, entry in source.wav.items():
             samples = read_audio(entry, RATE)
             copies = {f"{utterance}-{n}": 1 + (-1) ** n * 0.01 * n for n in range(hours // 10)}

@@ -36,9 +36,11 @@ def batches(extractor: Extractor, share: list[Segment], device: str) -> Iterator
     statistics = np.empty((sizes.BATCH, gaussians, 1 + dim), np.float32)
     for start in range(0, len(share), sizes.BATCH):
         batch = share[start : start + sizes.BATCH]
+        statistics[:] = 0
         for row, (_, cut, stored) in enumerate(batch):
-            frames = cut.span(frame_rate(ubm.analysis))
-            statistics[row] = ubm.statistics(*(array[frames] for array in read(stored)), device=device) if stored else 0
+            if stored:
+                (cepstra, speech), frames = read(stored), cut.span(frame_rate(ubm.analysis))
+                statistics[row] = ubm.statistics(cepstra[frames], speech[frames], device)
         yield [name for name, *_ in batch], statistics[: len(batch)]
 
 

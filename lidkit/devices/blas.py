@@ -1,5 +1,7 @@
 """The CPU: NumPy, and SciPy's BLAS and LAPACK, which factor and invert packed matrices in place."""
 
+from typing import Any
+
 import numpy as np
 
 from lidkit.devices import packed_places
@@ -8,7 +10,7 @@ from lidkit.devices import packed_places
 
 
 class Blas:
-    xp = np
+    xp: Any = np
     block_cells = 2**20  # four megabytes, which stay in the cache
 
     def array(self, values: np.ndarray) -> np.ndarray:

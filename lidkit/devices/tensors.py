@@ -1,6 +1,7 @@
 """A torch device, such as a GPU. Its solvers take full matrices, in batches."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ CHUNK = 256  # full matrices made at a time
 
 
 class Tensors:
-    xp = torch
+    xp: Any = torch
     block_cells = 2**25
 
     def __init__(self, name: str) -> None:

@@ -82,7 +82,7 @@ def _rows(path: Path) -> list[tuple[int, list[str]]]:
         raise LidkitError(f"{path}: no header. The first line should be '{ID_COLUMN}' and then the languages.")
     separator = next((mark for mark in "\t;," if mark in lines[start]), " ")
     # Our own tables are never quoted, so a quote in one belongs to an id.
-    quoting = csv.QUOTE_NONE if separator == "\t" and '"' not in lines[start] else csv.QUOTE_MINIMAL
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, quoting=quoting)
+    quote = None if separator == "\t" and '"' not in lines[start] else '"'
+    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, quotechar=quote)
     rows = ((start + reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
     return [(line, cells[: max(n for n, cell in enumerate(cells) if cell) + 1]) for line, cells in rows if any(cells)]
