@@ -25,7 +25,7 @@ from lidkit.io.datadir import DataDir
 from lidkit.io.segments import WHOLE, duration_of, table_files
 from lidkit.jobs.step import Step, add_job_options
 from lidkit.pretrained.checkpoint import Checkpoint
-from lidkit.pretrained.front_end import LAYERS, PIECE, Encoder, Pretrained, embeddings, front_end_file
+from lidkit.pretrained.front_end import DECODER, LAYERS, PIECE, Encoder, Pretrained, embeddings, front_end_file
 from lidkit.pretrained.segments import Share, divide, worth_encoding
 
 log = logging.getLogger("lidkit")
@@ -63,19 +63,28 @@ def summarize(encoder: Encoder, share: Share, device: str) -> dict[str, np.ndarr
     return dict(encoder.summarize(((name, samples[: PIECE * rate]) for name, samples in share.read(rate)), device))
 
 
-def best_layer(vectors: np.ndarray, languages: list[str], speakers: list[str]) -> int:
-    """Of standardised (segments, layers, R), the layer where a Gaussian classifier does best on new speakers."""
+def best_layer(encoder: Encoder, vectors: np.ndarray, languages: list[str], speakers: list[str]) -> int:
+    """Of standardised embeddings (segments, D), the layer where a Gaussian classifier does best on new speakers.
+
+    Each is judged together with the decoder, if there is one: the last layers mostly repeat what that knows.
+    """
     from lidkit.backends.base import cross_validate
     from lidkit.backends.layers import Layer
     from lidkit.backends.linear import GaussianClassifier
 
-    def fit_one(layer: int, vectors: np.ndarray, labels: np.ndarray) -> Layer:
-        scorer = GaussianClassifier(shrinkage=0.5).fit(vectors[:, layer - 1], labels).scorer_
-        return lambda held: scorer(held[:, layer - 1])
+    def fit(vectors: np.ndarray, labels: np.ndarray) -> list[Layer]:
+        def on(columns: slice) -> Layer:
+            scorer = GaussianClassifier(shrinkage=0.5).fit(vectors[:, columns], labels).scorer_
+            return lambda held: scorer(held[:, columns])
 
-    layers = range(1, vectors.shape[1] + 1)
+        def with_decoder(scorer: Layer) -> Layer:
+            return lambda held: scorer(held) + (decoder(held) if decoder else 0)
+
+        decoder = on(encoder.parts()[DECODER]) if encoder.decoder else None
+        return [with_decoder(on(encoder.columns(layer))) for layer in encoder.layers]
+
     data = [vectors, *(np.unique(names, return_inverse=True)[1] for names in (languages, speakers))]
-    return int(cross_validate(layers, lambda x, y: [fit_one(n, x, y) for n in layers], data, 5, len(vectors)))
+    return int(cross_validate(encoder.layers, fit, data, folds=5, limit=len(vectors)))
 
 
 def train(encoder: Encoder, choose: bool, chosen: DataDir, shares: Iterable[dict[str, np.ndarray]], out: Path) -> None:
@@ -86,13 +95,12 @@ def train(encoder: Encoder, choose: bool, chosen: DataDir, shares: Iterable[dict
     vectors = embeddings(np.array(list(heard.values())))[0]
     mean, deviation, parts = vectors.mean(axis=0), np.maximum(vectors.std(axis=0), 1e-4), encoder.parts()
     if choose:
-        standard = ((vectors - mean) / deviation)[:, parts[LAYERS]].reshape(len(vectors), len(encoder.layers), -1)
-        layer = best_layer(standard, languages, speakers)
+        layer = best_layer(encoder, (vectors - mean) / deviation, languages, speakers)
         log.info(
             f"chose layer {layer} of {len(encoder.layers)} by cross-validation over {len(set(speakers))} training "
             f"speakers{', and the decoder is used too' * encoder.decoder}"
         )
-        parts[LAYERS] = slice((layer - 1) * standard.shape[2], layer * standard.shape[2])
+        parts[LAYERS] = encoder.columns(layer)
         encoder = dataclasses.replace(encoder, layers=(layer,))
     for part, columns in parts.items():
         models.save(front_end_file(out, part), Pretrained.of(encoder, part, mean[columns], deviation[columns]))

@@ -41,15 +41,20 @@ class Encoder:
     def __post_init__(self) -> None:
         object.__setattr__(self, "layers", tuple(self.layers))  # a stored one comes back as a list
 
+    def columns(self, layer: int) -> slice:
+        """Where a layer's mean and deviation lie in an embedding."""
+        start = 2 * self.width * self.layers.index(layer)
+        return slice(start, start + 2 * self.width)
+
     def parts(self) -> dict[str, slice]:
         """Where each front end's share of an embedding lies."""
-        end = 2 * self.width * len(self.layers)  # a mean and a deviation of each
+        end = self.columns(self.layers[-1]).stop
         decoded = {DECODER: slice(end, end + self.width), TOKENS: slice(end + self.width, self.size)}
         return {LAYERS: slice(0, end)} | (decoded if self.decoder else {})
 
     @property
     def size(self) -> int:
-        return 2 * self.width * len(self.layers) + self.decoder * (self.width + self.tokens)
+        return self.columns(self.layers[-1]).stop + self.decoder * (self.width + self.tokens)
 
     def summarize(
         self, segments: Iterable[tuple[str, np.ndarray]], device: str = CPU
