@@ -44,6 +44,11 @@ def noise(seconds):
     return np.random.default_rng(0).normal(0, 0.1, seconds * RATE)
 
 
+def beeps(seconds):
+    time = np.arange(seconds * RATE) / RATE
+    return np.sin(2 * np.pi * 425 * time) * (time % 0.4 < 0.2) / 4 + noise(seconds) / 20
+
+
 def silence(seconds):
     return np.zeros(seconds * RATE)
 
@@ -109,7 +114,7 @@ def test_every_back_end_gives_posteriors_that_sum_to_one(recipe, recogniser, spe
         Recogniser(Model(["w20"], [front_end], [system], alone)).identify(speech["thai"], RATE, open_set=True)
 
 
-@pytest.mark.parametrize("filler", [silence, ring, music, noise])
+@pytest.mark.parametrize("filler", [silence, ring, beeps, music, noise])
 def test_what_is_not_speech_has_no_say(recogniser, speech, filler):
     nothing = recogniser.identify(filler(40), RATE, timeline=True)
     assert (nothing.language, nothing.posteriors, nothing.timeline) == (None, {}, [])

@@ -49,6 +49,13 @@ def test_the_gate_keeps_real_speech_even_faint_or_noisy(shared):
             assert sum(span.stop - span.start for span in speech_spans(version, RATE)) > len(samples) / 2, file
 
 
+@pytest.mark.parametrize("clip", ["-oharr6PPaQ__U__S294", "_5pWUphmekU__U__S327"])
+def test_the_gate_keeps_speech_that_the_network_misses(shared, clip):
+    (file,) = shared.glob(f"corpora/voxlingua107/ar/{clip}*")
+    samples = read_audio(file, RATE)
+    assert speech_spans(samples, RATE) == [slice(0, len(samples))]
+
+
 @pytest.mark.parametrize("seconds", [1, 300, 301, 540, 541, 1234])
 def test_pieces_cover_the_recording_whatever_the_blocks(seconds):
     samples = np.arange(seconds)

@@ -8,6 +8,7 @@ Nothing is dropped unheard.
 import numpy as np
 
 from lidkit.features.neural_vad import CHUNK, RATE, speech_probabilities
+from lidkit.identify.movement import moves_like_speech
 from lidkit.io.audio import resample
 
 # Lengths are in chunks of 32 ms.
@@ -26,17 +27,23 @@ SILENT = 4  # a peak no higher than this is rounding noise
 def speech_spans(samples: np.ndarray, rate: int) -> list[slice]:
     """The parts of (samples,) to keep, in order. There are none if it holds no speech."""
     audio = resample(samples, rate, RATE)
+    gaps = [(start, end) for start, end in _gaps(audio) if not moves_like_speech(audio[start:end])]
+    edges = [0, *(edge for gap in gaps for edge in gap), len(audio)]
+    places = [len(samples) if edge == len(audio) else round(edge * rate / RATE) for edge in edges]
+    return [slice(start, end) for start, end in zip(places[::2], places[1::2], strict=True) if start < end]
+
+
+def _gaps(audio: np.ndarray) -> list[tuple[int, int]]:
+    """The first and last samples of the long stretches in which the network hears no speech; or of all of it."""
     heard = _listen(audio)
-    if not len(heard):
-        return []
-    count, per_chunk = len(audio) // CHUNK, CHUNK * rate / RATE
-    spans = []
-    for island in np.split(heard, np.flatnonzero(np.diff(heard) > GAP) + 1):
-        if _is_speech(audio, island):
-            start, end = island[0], island[-1] + 1
-            stop = len(samples) if count - end < GAP else round((end - HANGOVER) * per_chunk)
-            spans.append(slice(0 if start < GAP else round(start * per_chunk), stop))
-    return spans
+    islands = np.split(heard, np.flatnonzero(np.diff(heard) > GAP) + 1)
+    islands = [island for island in islands if len(island) and _is_speech(audio, island)]
+    if not islands:
+        return [(0, len(audio))]
+    starts = [0, *((island[-1] + 1 - HANGOVER) * CHUNK for island in islands)]
+    ends = [*(island[0] * CHUNK for island in islands), len(audio)]
+    opens, closes = islands[0][0] < GAP, len(audio) // CHUNK - islands[-1][-1] <= GAP
+    return list(zip(starts, ends, strict=True))[int(opens) : len(starts) - int(closes)]
 
 
 def _is_speech(audio: np.ndarray, island: np.ndarray) -> bool:
