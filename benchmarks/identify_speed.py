@@ -47,7 +47,7 @@ def compare(model: Path, whisper: str, files: list[Path], truth: list[str]) -> N
     torch.set_num_threads(1)
     with threadpool_limits(1):
         for system in systems.values():
-            system(files[:1])
+            system(files[:2])  # which builds what is built once
         for start in range(0, len(files), BATCH):
             for name, system in systems.items():
                 began = time.process_time()
