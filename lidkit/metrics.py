@@ -63,7 +63,9 @@ class Trials:
     With `raw`, the scores are thresholded as they stand, as for an EER before any back end.
     """
 
-    def __init__(self, scores: np.ndarray, labels: np.ndarray, out: np.ndarray | None = None, raw: bool = False) -> None:
+    def __init__(
+        self, scores: np.ndarray, labels: np.ndarray, out: np.ndarray | None = None, raw: bool = False
+    ) -> None:
         self.labels = labels
         self.languages = np.unique(labels[labels != OUT])
         self.llrs = (scores if raw else detection_llrs(scores, out))[:, self.languages]
