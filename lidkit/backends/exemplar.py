@@ -89,7 +89,7 @@ class ExemplarClassifier(LanguageClassifier):
         exemplars: int | None = None,
         lda: bool = True,
         threshold: float | None = None,
-        penalty: float = 0.003,
+        penalty: float = 0.005,
         svm_vectors: int = 15_000,
         random_state: int = 0,
     ) -> None:
@@ -139,7 +139,9 @@ class ExemplarClassifier(LanguageClassifier):
     def _svm(self, points: np.ndarray, labels: np.ndarray, tolerance: float = 1e-4) -> Affine:
         """A cosine kernel on unit vectors is a linear one."""
         centre = points.mean(axis=0)  # liblinear penalises the intercept, which centring makes small
+        spread = max(float(points.var(axis=0).sum()), 1e-12)  # some encodings hardly vary, and would be over-penalised
         svm = LinearSVC(C=1 / (self.penalty * len(points)), dual=False, tol=tolerance, class_weight="balanced")
-        svm.fit(points - centre, labels)
-        norms = np.maximum(np.linalg.norm(svm.coef_, axis=1), 1e-6)
-        return one_against_rest(svm.coef_ / norms[:, None], (svm.intercept_ - svm.coef_ @ centre) / norms)
+        svm.fit((points - centre) / spread**0.5, labels)
+        weights = svm.coef_ / spread**0.5
+        norms = np.maximum(np.linalg.norm(weights, axis=1), 1e-6)
+        return one_against_rest(weights / norms[:, None], (svm.intercept_ - weights @ centre) / norms)
