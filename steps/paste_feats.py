@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fuse several windows' cepstra into one feature directory: side by side, then decorrelated and reduced by PCA.
+"""Fuse several windows' cepstra into one feature directory: side by side, then reduced by PCA, cepstrum by cepstrum.
 
 Diagonal Gaussians cannot model near copies of a cepstrum, hence the PCA. It is fitted on the speech frames of these
 features and saved as OUT/final.json; give that folder as --transform for the other sets. The speech decisions are
@@ -32,10 +32,10 @@ def paste(windows: list[Stored]) -> tuple[np.ndarray, np.ndarray]:
     (first, speech), *others = (stored.read() for stored in windows)
     columns = [first]
     for cepstra, _ in others:
-        if abs(spare := len(cepstra) - len(first)) > TOLERANCE:
+        if abs(spare := len(cepstra) - len(first)) > TOLERANCE or cepstra.shape[1] != first.shape[1]:
             raise LidkitError(
-                f"{windows[0].utterance} has {len(first)} frames in one directory and {len(cepstra)} in another. "
-                "Make all the features from the same audio, with one frame shift."
+                f"{windows[0].utterance} has the shape {first.shape} in one directory and {cepstra.shape} in another. "
+                "Make all the features from the same audio, with one frame shift and number of cepstra."
             )
         columns.append(cepstra.take(np.arange(len(first)) + spare // 2, axis=0, mode="clip"))
     return np.hstack(columns), speech
@@ -51,8 +51,11 @@ def fit_pca(sample: list[list[Stored]], dim: int | None) -> Affine:
     if dim and dim > len(scatter):
         raise LidkitError(f"--dim {dim} is more than the {len(scatter)} values that lie side by side.")
     scales = np.sqrt(np.maximum(np.diag(scatter) / np.diag(scatter).mean(), 1e-12))
-    axes = np.linalg.eigh(scatter / np.outer(scales, scales))[1][:, ::-1]
-    axes = axes[:, : dim or 3 * len(scatter) // (2 * len(sample[0]))]
+    width = len(scatter) // len(sample[0])
+    # Each axis combines the windows' versions of one cepstrum. Mixing cepstra would spoil them for diagonal Gaussians.
+    cepstrum = np.arange(len(scatter)) % width
+    axes = np.linalg.eigh(scatter / np.outer(scales, scales) * (cepstrum[:, None] == cepstrum))[1][:, ::-1]
+    axes = axes[:, : dim or width]
     return Affine((axes / scales[:, None]).astype(np.float32), np.zeros(axes.shape[1], np.float32))
 
 
@@ -69,7 +72,9 @@ def project(pca: Affine, share: list[list[Stored]], archive: Path) -> dict[str, 
 def main() -> None:
     parser = script.parser(__doc__)
     parser.add_argument("--transform", type=Path, help="the OUT of the training set (default: fit the PCA here)")
-    parser.add_argument("--dim", type=script.size, default="auto", help="values kept; auto is 1.5 times a window's")
+    parser.add_argument(
+        "--dim", type=script.size, default="auto", help="values kept; auto is as many as one window has"
+    )
     add_job_options(parser)
     parser.add_argument("features", type=Path, nargs="+", help="each window's feature directory, in a fixed order")
     parser.add_argument("out", type=Path)

@@ -234,19 +234,20 @@ def test_a_vad_scp_with_snipped_edges_is_centred(recipe, tmp_path):
     assert "Give 100 a second" in apply(names, slice(None, None, 3), ok=False)
 
 
-def test_pasted_features_are_decorrelated(recipe, tmp_path):
+def test_each_pasted_feature_follows_one_cepstrum(recipe, tmp_path):
     folders = [recipe / "exp/mfcc/test" / window for window in ("w20", "w10")]
     call("steps/paste_feats.py", *folders, tmp_path / "fitted")
     pasted, first = FeatureDir.read(tmp_path / "fitted"), FeatureDir.read(folders[0])
-    spoken = [frames[speech] for frames, speech in (pasted[name].read() for name in pasted.data.utt2spk)]
-    frames = np.vstack([part - part.mean(axis=0) for part in spoken])
-    assert frames.shape[1] == first.analysis.mfcc.num_ceps * 3 // 2
-    np.testing.assert_allclose(np.corrcoef(frames.T), np.eye(frames.shape[1]), atol=1e-3)
-    assert (np.diff(frames.var(axis=0)) < 0).all()
+    frames, cepstra = (np.vstack([data[name].read()[0] for name in first.data.utt2spk]) for data in (pasted, first))
+    width = first.analysis.mfcc.num_ceps
+    likeness = np.abs(np.corrcoef(frames.T, cepstra.T)[:width, width:])
+    assert frames.shape == cepstra.shape
+    assert sorted(likeness.argmax(axis=1)) == list(range(width)) and likeness.max(axis=1).min() > 0.9
     refused = call("steps/paste_feats.py", "--transform", tmp_path / "fitted", folders[0], tmp_path / "out", ok=False)
     assert "values a frame" in refused.stderr
 
 
+@pytest.mark.slow
 def test_a_run_with_experiments(recipe, tmp_path):
     shutil.copytree(recipe, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.wav", "*.flac"))
     options = ["--work", tmp_path, "--windows", "10 20", "--nj", "1"]
