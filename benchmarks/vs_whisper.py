@@ -14,7 +14,6 @@ Examples:
 
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,10 +25,9 @@ from lidkit import bootstrap, script
 from lidkit.fusion import fit_regularized
 from lidkit.io import models
 from lidkit.io.datadir import DataDir
-from lidkit.io.files import atomic
 from lidkit.io.scores import ScoreTable
 from lidkit.io.segments import WHOLE, conditions, cuts_of
-from lidkit.io.tables import read_list
+from lidkit.io.tables import read_list, read_table, write_table
 from lidkit.io.vectors import read_seconds
 from lidkit.jobs import freshness
 from lidkit.metrics import Trials
@@ -66,13 +64,25 @@ class Run:
         """The detector's (segments, languages) scores of a set, computed once."""
         segments = self.segments(name)
         key = freshness.digest([self.front_end.encoder.checkpoint, self.rate, segments.extra["utt2cut"], bfloat16])
-        if not (kept := self.work / "whisper" / f"{name}.{key}.npy").exists():
-            detector = self.detector()
-            with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
-                scores = {segment: detector(samples, self.rate) for segment, samples in self.audio(name, segments)}
-            with atomic(kept) as temporary, temporary.open("wb") as file:
-                np.save(file, np.array([scores[segment] for segment in segments.utt2spk], float))
-        return np.load(kept)
+        kept = self.work / "whisper" / f"{name}.{key}"
+        scores = read_table(kept) if kept.exists() else {}
+        if pending := segments.utt2spk.keys() - scores.keys():
+            detector = in_bfloat16(self.detector()) if bfloat16 else self.detector()
+            for segment, samples in self.audio(name, segments.subset(pending)):
+                scores[segment] = " ".join(map(str, detector(samples, self.rate)))
+                write_table(kept, scores)  # so that a stopped run resumes
+        return np.array([scores[segment].split() for segment in segments.utt2spk], float)
+
+
+def in_bfloat16(detector: Detector) -> Detector:
+    """Its products, all but the last, in bfloat16: over twice as quick where the processor has that type."""
+    detector.model.set_attn_implementation("eager")
+    network = detector.model.model
+    for module in network.modules():
+        if isinstance(module, torch.nn.Linear | torch.nn.Conv1d):
+            module.bfloat16()
+    network.forward = torch.autocast("cpu", torch.bfloat16)(network.forward)
+    return detector
 
 
 def accuracy(runs: list[Run], bfloat16: bool) -> None:
@@ -116,7 +126,8 @@ def cpu(runs: list[Run], count: int) -> None:
     whole = conditions(test)[WHOLE]
     sample = test.subset(whole[:: max(len(whole) // count, 1)][:count])
     clips = [[samples for _, samples in run.audio("test", sample)] for run in (first, *runs)]
-    systems: list[Callable[[np.ndarray], object]] = [partial(first.detector(), rate=first.rate)]
+    detector = first.detector()
+    systems: list[Callable[[np.ndarray], object]] = [lambda samples: detector(samples, first.rate)]
     systems += [run.front_end.summarize for run in runs]
     spent = np.zeros(len(systems))
     for system, audio in zip(systems, clips, strict=True):
@@ -137,7 +148,7 @@ def main() -> None:
     parser = script.parser(__doc__)
     parser.add_argument("--clips", type=script.positive, default=20, help="the size of the sample, for cpu")
     parser.add_argument(
-        "--bfloat16", action="store_true", help="for accuracy: run the detector so, which is quicker on some processors"
+        "--bfloat16", action="store_true", help="for accuracy: run the detector so: quicker on some CPUs"
     )
     parser.add_argument("measure", choices=["accuracy", "cpu"])
     parser.add_argument("work", type=Path, nargs="+", help="finished runs on one test set; the first sets the detector")

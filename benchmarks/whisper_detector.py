@@ -25,4 +25,4 @@ class Detector:
         spectra = self.features(audio, sampling_rate=wanted, return_tensors="pt").input_features
         start = torch.tensor([[self.model.generation_config.decoder_start_token_id]])
         logits = self.model(input_features=spectra, decoder_input_ids=start, use_cache=False).logits
-        return logits[0, 0, self.tokens].float().log_softmax(0).numpy()
+        return logits[0, 0, self.tokens].log_softmax(0).numpy()

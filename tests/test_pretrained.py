@@ -284,3 +284,20 @@ def test_a_bad_request_gets_one_message(run, folders, tmp_path, name, layers, me
     done = call("steps/train_pretrained.py", *arguments, ok=False, env=os.environ | {"HF_HUB_OFFLINE": "1"})
     assert message in done.stderr.splitlines()[-1]
     assert not (tmp_path / "o").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "made", "trained", "fused"),
+    [
+        ("", "final.json", "w20", "w20_gaussian pretrained_cosine"),
+        ("windows=", "decoder/final.json", "", "pretrained_cosine decoder_cosine tokens_mapping"),
+        ("final_systems='w10_cosine pretrained_cosine'", "final.json", "w10 w20", "w10_cosine pretrained_cosine"),
+        ("pretrained=", "decoder/final.json", "w10 w20", "w10_cosine w20_cosine"),
+    ],
+)
+def test_what_final_fuses(tmp_path, options, made, trained, fused):
+    (file := tmp_path / "extractor/pretrained" / made).parent.mkdir(parents=True)
+    file.touch()
+    defaults = "exp=$0 stage=6 windows='10 20' pretrained=name experiments=false final_backends=cosine final_systems="
+    script = f"set -eu; {defaults} {options}; . local/systems.sh; echo $ivector_systems; echo $final_systems"
+    assert call("bash", "-c", script, tmp_path).stdout.splitlines() == [trained, fused]
