@@ -269,3 +269,23 @@ def test_fusion_matches_rows_and_columns_by_name(recipe, tmp_path):
 def test_vectors_of_another_extractor_are_refused(recipe, tmp_path):
     inputs = recipe / "exp/backends/w20_gaussian", recipe / "exp/vectors/w10/test"
     assert "different extractors" in call("steps/apply_backend.py", *inputs, tmp_path / "out", ok=False).stderr
+
+
+def test_fusion_trains_on_the_segments_that_every_system_scored(recipe, tmp_path):
+    whole = recipe / "exp/backends/w20_gaussian/dev/scores.tsv"
+    table = ScoreTable.read(whole)
+    table.select(table.segments[1:]).write(tmp_path / "scores.tsv")
+    done = call("steps/train_fusion.py", recipe / "exp/cuts/dev", whole, tmp_path / "scores.tsv", tmp_path / "fusion")
+    assert table.segments[0] in done.stderr
+
+
+def test_files_that_reach_the_submitting_host_late_are_waited_for(exp, tmp_path):
+    out = tmp_path / "mfcc"
+    late = runner(
+        tmp_path,
+        f"""{ROOT}/utils/run.py "$@"
+        archive=$(echo {out}/.partial/*/*/staged/w20/mfcc.1.ark); mv "$archive" {tmp_path}/hidden
+        (sleep 1; mv {tmp_path}/hidden "$archive") >/dev/null 2>&1 & exit""",
+    )
+    call(*MFCC, "--cmd", late, exp / "data", out)
+    assert len(arrays(out / "w20/feats.scp")) == 10

@@ -131,8 +131,8 @@ def read_aligned(
     read = [ScoreTable.read(path) for path in tables]
     counts = Counter(segment for table in read for segment in table.segments)
     segments = [segment for segment, count in counts.items() if count == len(read) or not common]
-    if left_out := len(counts) - len(segments):
-        log.warning(f"{left_out} of {len(counts)} segments are not in every score table, and are left out")
+    if left_out := sorted(counts.keys() - set(segments)):
+        log.warning(f"leaving out the segments that are not in every score table: {some(left_out)}")
     first = read[0].select(segments, languages)
     scores = np.array([table.select(first.segments, first.languages).values for table in read])
     return first, scores, np.array([read_seconds(path.parent, first.segments) for path in tables])

@@ -88,7 +88,8 @@ class Step:
 
         The results are read from disk as they are iterated, here or in a later job.
         """
-        batch = Batch(self.scratch / "jobs" / name, len(tasks))
+        shared = [(self.checkpoints, "[!.]*.json"), (self.staged(), "**/[!.]*")]
+        batch = Batch(self.scratch / "jobs" / name, len(tasks), shared)
         batch.run(function, tasks, self.cmd, self.out / "log", memory, gpu)
         return batch
 

@@ -17,7 +17,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from lidkit import script
 from lidkit.errors import LidkitError
@@ -35,11 +35,22 @@ def _dump(path: Path, *values: object) -> None:
 
 def _await(path: Path) -> Path:
     deadline = time.monotonic() + FILESYSTEM_DELAY
-    while not path.exists() and time.monotonic() < deadline:
+    while not path.exists():
+        if time.monotonic() > deadline:
+            raise LidkitError(f"{path} has not appeared in {FILESYSTEM_DELAY} s. Do all hosts share this folder?")
         time.sleep(0.2)
         with contextlib.suppress(OSError):
             list(path.parent.iterdir())  # listing a folder refreshes NFS's cache of it
     return path
+
+
+@contextlib.contextmanager
+def _open_when_visible(path: Path) -> Iterator[BinaryIO]:
+    """A task or a result, once it and the files that it lists have reached this host."""
+    with _await(path).open("rb") as file:
+        for listed in pickle.load(file):
+            _await(listed)
+        yield file
 
 
 def _shell_word(text: str) -> str:
@@ -54,8 +65,13 @@ def _shell_word(text: str) -> str:
 class Batch:
     """One function, called once for each task. A task is done when its result file exists."""
 
-    def __init__(self, folder: Path, count: int = 0) -> None:
-        self.folder, self.count = folder, count
+    def __init__(self, folder: Path, count: int = 0, shared: Sequence[tuple[Path, str]] = ()) -> None:
+        """`shared` has the folders and patterns of the files that jobs and their step leave for each other."""
+        self.folder, self.count, self.shared = folder, count, shared
+
+    def _shared_files(self) -> list[Path]:
+        """Tasks and results carry this list, so that a reader on another host can wait for all of it."""
+        return [path for folder, pattern in self.shared for path in folder.glob(pattern)]
 
     def run(
         self,
@@ -72,8 +88,9 @@ class Batch:
         for stale in self.folder.glob("*.error"):
             stale.unlink()
         source = Path(inspect.getfile(function)).resolve()
+        header = self._shared_files(), self.shared, (function.__module__, source, function.__name__)
         for n in pending:
-            _dump(self.folder / f"{n}.task", (function.__module__, source, function.__name__), tasks[n - 1])
+            _dump(self.folder / f"{n}.task", *header, tasks[n - 1])
 
         # Relative where possible: Kaldi's own runners cannot take a space in the log's path.
         logs = logs.relative_to(Path.cwd()) if logs.is_relative_to(Path.cwd()) else logs
@@ -106,7 +123,7 @@ class Batch:
         """The tasks' results, loaded one at a time. What the jobs logged is logged again here, once."""
         said = set()
         for n in range(1, self.count + 1):
-            with _await(self.folder / f"{n}.result").open("rb") as file:
+            with _open_when_visible(self.folder / f"{n}.result") as file:
                 for notice in pickle.load(file):
                     if notice not in said:
                         said.add(notice)
@@ -120,10 +137,16 @@ class Batch:
         notices = logging.handlers.BufferingHandler(sys.maxsize)
         logging.getLogger("lidkit").addHandler(notices)
         try:
-            with _await(self.folder / f"{n}.task").open("rb") as file:
+            with _open_when_visible(self.folder / f"{n}.task") as file:
+                self.shared = pickle.load(file)
                 function, arguments = _import(*pickle.load(file)), pickle.load(file)
             result = function(*arguments)
-            _dump(self.folder / f"{n}.result", [record.getMessage() for record in notices.buffer], result)
+            _dump(
+                self.folder / f"{n}.result",
+                self._shared_files(),
+                [record.getMessage() for record in notices.buffer],
+                result,
+            )
         except (LidkitError, OSError, MemoryError) as error:
             with contextlib.suppress(OSError):  # on a full disk, the log has to do
                 write_text(self.folder / f"{n}.error", script.describe(error))
