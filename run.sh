@@ -21,7 +21,7 @@ work=           # the folder for data/ and exp/ (default: the recipe's)
 
 stage=0         # the first stage to run
 stop_stage=9    # the last
-nj=             # jobs for each step (default: one for each core)
+nj=             # jobs for each step (default: one for each core, up to 8)
 cmd=            # the job runner (default: the one in cmd.sh)
 device=cpu      # cpu, or cuda for a GPU
 max_memory=     # the most that a job may take, such as 8G (default: this machine's memory)
@@ -59,6 +59,7 @@ seed=0                        # for the splits and for every model's start
 [[ $# -eq 0 || -n $prepare || -z $corpus$train ]] || fail "unexpected argument $1. See --help."
 [[ -z $prepare || -n $corpus$train || $stage -gt 0 ]] || fail "this recipe needs --corpus DIR. See --help."
 [[ -n $windows$pretrained ]] || fail "--windows needs at least one length."
+[[ $seed =~ ^[0-9]+$ ]] || fail "--seed takes a whole number from 0."
 root=$(cd "$(dirname "$0")" && pwd)
 recipe=${recipe:-$root}
 work=${work:-$recipe}
@@ -75,7 +76,7 @@ if [[ -n $pretrained || $device != cpu ]]; then "$root/utils/setup_env.sh" torch
 . "$recipe/path.sh"
 # shellcheck source=cmd.sh
 if [[ -z $cmd ]]; then . "$recipe/cmd.sh"; fi
-jobs=(--cmd "$cmd" --nj "${nj:-$(getconf _NPROCESSORS_ONLN)}")
+jobs=(--cmd "$cmd" --nj "${nj:-$(default_jobs)}")
 ubm_options=("${jobs[@]}" --device "$device" --sdc-config "$sdc_config" --num-gauss "$num_gauss")
 extractor_options=("${jobs[@]}" --device "$device" --ivector-dim "$ivector_dim" --max-memory "$max_memory"
   --posterior-scale "$posterior_scale" --ridge "$ridge" --targets "$data/sets/targets")

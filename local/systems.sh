@@ -4,7 +4,9 @@
 # The i-vector front ends. The reference one counts the speech in cuts, and tries every back end.
 ivector_systems=
 reference=w20
-for window in $windows; do ivector_systems+=" w$window"; done
+for window in ${windows//,/ }; do
+  [[ "$ivector_systems " == *" w$window "* ]] || ivector_systems+=" w$window"
+done
 if [[ -n $windows && "$ivector_systems " != *" w20 "* ]]; then read -r reference _ <<<"$ivector_systems"; fi
 
 # Beside a pretrained encoder i-vectors count for little, so only the reference is trained unless more are needed.

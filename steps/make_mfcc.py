@@ -71,11 +71,12 @@ def main() -> None:
 
     mfcc = read_conf(args.mfcc_config, Mfcc, **{"sample_frequency": args.sample_rate} if args.sample_rate else {})
     vad = read_conf(args.vad_config, EnergyVad)
-    if bad := [word for word in args.windows.split() if not word.replace(".", "", 1).isdecimal()]:
+    windows = args.windows.replace(",", " ").split()
+    if bad := [word for word in windows if not word.replace(".", "", 1).isdecimal()]:
         raise LidkitError(f'--windows takes lengths in ms, such as "10 20 30", not {bad[0]!r}.')
     analyses = {
         f"w{window}": Analysis(dataclasses.replace(mfcc, frame_length=float(window)), vad)
-        for window in args.windows.split() or [f"{mfcc.frame_length:g}"]
+        for window in windows or [f"{mfcc.frame_length:g}"]
     }
     data = DataDir.read(args.data, needs=["wav.scp"])
     settings = {"analyses": analyses, "max_skipped": args.max_skipped, "audio": utterances.audio_digest(data)}

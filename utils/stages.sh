@@ -26,6 +26,13 @@ finish() {
   started=()
 }
 
+# default_jobs: one for each core, up to 8. Systems run side by side, and each job's accumulators take disk.
+default_jobs() {
+  local cores
+  cores=$(getconf _NPROCESSORS_ONLN)
+  echo $((cores < 8 ? cores : 8))
+}
+
 # absolute NAME...: makes the paths in these variables hold after a change of folder.
 absolute() {
   local name
