@@ -43,7 +43,8 @@ class Backend:
         for index, scorer in enumerate(self.scorers):
             rows = np.flatnonzero((nearest == index) & (seconds > 0))
             for start in range(0, len(rows), CHUNK):
-                scores[rows[start : start + CHUNK]] = scorer(vectors[rows[start : start + CHUNK]])
+                chunk = rows[start : start + CHUNK]
+                scores[chunk] = scorer(vectors[chunk].astype(np.float64))  # raw scores can be large and close
         return scores
 
     def __call__(self, vectors: np.ndarray, seconds: np.ndarray) -> np.ndarray:

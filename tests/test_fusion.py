@@ -5,6 +5,7 @@ import pytest
 
 from lidkit.fusion import Fusion, cross_entropy, fit_focal, fit_regularized
 from lidkit.metrics import Trials
+from lidkit.open_set import OutOfSet
 
 
 def evidence(generator, labels, separation, languages=5):
@@ -73,3 +74,13 @@ def test_no_errors_and_a_missing_language_leave_sane_scores():
     assert fusion.offsets[4] == 0
     assert np.abs(fusion(scores, seconds)).max() < 30
     assert Trials(fusion(scores, seconds), labels).cavg() == pytest.approx(0)
+
+
+def test_a_language_that_training_never_saw_scores_as_out_of_set():
+    generator = np.random.default_rng(0)
+    labels, seconds = generator.integers(6, size=2000), np.full(2000, 10.0)
+    dev, test = (evidence(generator, labels, 4, languages=6)[:, :5] for _ in range(2))  # the sixth has no column
+    known = labels < 5
+    out = OutOfSet.fit(dev[known], labels[known], seconds[known])(test, seconds)
+    rejected = out > test.max(axis=1) - np.log(5)
+    assert rejected[~known].mean() > 0.85 and rejected[known].mean() < 0.15

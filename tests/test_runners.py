@@ -300,6 +300,7 @@ def test_slurm_may_queue_a_task_again(slurm, start):  # noqa: F811
     job = written("job")
     run("scontrol", "requeue", job)
     eventually(lambda: "PENDING" in run("squeue", "-j", job, "-o", "%T").stdout)
+    time.sleep(2.5)  # Slurm refuses a launch in the second in which it revoked the first one's credential
     run("scontrol", "update", f"job={job}", "StartTime=now")
     assert process.wait(100) == 0
 
