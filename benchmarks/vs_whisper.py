@@ -2,7 +2,7 @@
 """Compare a run that used --pretrained with Whisper's own language detection, on the same segments.
 
   accuracy   Cavg on the run's whole test clips and their middle 3 s: `final`, the detector as it ships, and the
-             detector calibrated in two ways on the run's development clips. Its scores are kept in WORK/whisper.
+             detector after lidkit's calibration on the run's development clips. Its scores are kept in WORK/whisper.
   cpu        CPU seconds a clip, on one thread and a sample of the test clips: the detector, and each run's front end
 
 The run's languages must be named by Whisper's codes. The detector hears the audio at the run's sample rate.
@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 from whisper_detector import Detector
 
 from lidkit import bootstrap, script
-from lidkit.fusion import fit_focal, fit_regularized
+from lidkit.fusion import fit_regularized
 from lidkit.io import models
 from lidkit.io.datadir import DataDir
 from lidkit.io.scores import ScoreTable
@@ -35,7 +35,6 @@ from lidkit.pretrained.front_end import Pretrained
 from lidkit.pretrained.segments import Share
 
 CONDITIONS = (WHOLE, "3s")
-CALIBRATED = "detector, FoCal's calibration"
 
 
 class Run:
@@ -94,26 +93,22 @@ def accuracy(runs: list[Run], bfloat16: bool) -> None:
         for name, segments in (("dev", dev), ("test", test))
     )
     shipped, voices = first.detect("test", bfloat16), np.array(list(dev.utt2spk.values()))
-    dev_scores, dev_labels = first.detect("dev", bfloat16)[None], first.labels(dev)
-    calibration = fit_regularized(dev_scores, dev_labels, dev_seconds, voices)
-    systems = {
-        "detector, as it ships": shipped,
-        "detector, the recipe's calibration": calibration(shipped[None], seconds),
-        # The recipe holds offsets near zero. Whisper favours its commonest languages, and gains much from free ones.
-        CALIBRATED: fit_focal(dev_scores, dev_labels)(shipped[None], seconds),
-    }
+    calibration = fit_regularized(first.detect("dev", bfloat16)[None], first.labels(dev), dev_seconds, voices)
+    systems = {"detector, as it ships": shipped, "detector, calibrated": calibration(shipped[None], seconds)}
     for run in runs:
         table = ScoreTable.read(run.work / "exp/scores/final/scores.tsv")
         systems[f"final of {run.work.name}"] = table.select(list(test.utt2spk), first.languages).values
 
-    print("| System | Condition | n | Cavg % (95 %) | Less the FoCal detector's (95 %) | Cllr |\n" + "|---" * 6 + "|")
+    print(
+        "| System | Condition | n | Cavg % (95 %) | Less the calibrated detector's (95 %) | Cllr |\n" + "|---" * 6 + "|"
+    )
     for condition in CONDITIONS:
         rows = np.isin(list(test.utt2spk), conditions(test)[condition])
         draws = list(bootstrap.speaker_draws(np.array(list(test.utt2spk.values()))[rows].tolist(), 1000))
         trials = {name: Trials(scores[rows], first.labels(test)[rows]) for name, scores in systems.items()}
         costs = {name: 100 * np.array([one.cavg(counts) for counts in [None, *draws]]) for name, one in trials.items()}
         for name, cost in costs.items():
-            spans = (with_interval(values) for values in (cost, cost - costs[CALIBRATED]))
+            spans = (with_interval(values) for values in (cost, cost - costs["detector, calibrated"]))
             print(
                 f"| {name} | {condition} | {rows.sum()} | {' | '.join(spans)} | {trials[name].measures()['cllr']:.3f} |"
             )

@@ -12,6 +12,7 @@ from lidkit.metrics import log_posteriors
 KNEES = (0.0, 2.0, 15.0)  # seconds
 # Prior deviations. They hold sway on a small development set, and fade as its speakers grow in number.
 OFFSET_DEVIATION = 0.1
+BIASED_OFFSET_DEVIATION = 3.0  # where the data shows that scores favour some languages
 DISAGREEMENT_DEVIATION = 0.1  # of one system's weight from the mean weight
 SCALE_DEVIATION = 20.0  # of the fused scores, which would grow for ever on a set with no errors
 
@@ -61,8 +62,16 @@ def fit_regularized(scores: np.ndarray, labels: np.ndarray, seconds: np.ndarray,
     voices = len(
         set(zip(speakers.tolist(), labels.tolist(), strict=True))
     )  # one speaker's cuts are one piece of evidence
-    deviations = np.array([OFFSET_DEVIATION, DISAGREEMENT_DEVIATION, SCALE_DEVIATION])
-    return _fit(scores, labels, seconds, np.array(KNEES), tuple(1 / (voices * deviations**2)), lowest=0)
+
+    def fit(offset_deviation: float) -> tuple[Fusion, float]:
+        deviations = np.array([offset_deviation, DISAGREEMENT_DEVIATION, SCALE_DEVIATION])
+        fusion = _fit(scores, labels, seconds, np.array(KNEES), tuple(1 / (voices * deviations**2)), lowest=0)
+        present, places = np.unique(labels, return_inverse=True)
+        return fusion, voices * cross_entropy(fusion(scores, seconds)[:, present], places)[0]
+
+    # Our own back ends favour no language, but another's scores may. Free offsets gain half a nat each by chance.
+    (level, level_loss), (biased, biased_loss) = fit(OFFSET_DEVIATION), fit(BIASED_OFFSET_DEVIATION)
+    return biased if level_loss - biased_loss > scores.shape[2] + 2 else level
 
 
 def _fit(

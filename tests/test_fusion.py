@@ -48,6 +48,13 @@ def test_calibration_is_right_at_each_duration():
         assert cross_entropy(fused[rows], labels[rows])[0] < 1.01 * cross_entropy(truth[rows], labels[rows])[0]
 
 
+def test_scores_that_favour_a_language_are_levelled_even_on_a_small_set():
+    labels, bias = np.arange(100) % 5, np.array([4, -1, -1, -1, -1])
+    scores = (evidence(np.random.default_rng(0), labels, 2) + bias)[None]
+    fusion = fit_regularized(scores, labels, np.full(100, 9.0), np.arange(100))
+    np.testing.assert_allclose(fusion.offsets, -bias, atol=1.2)
+
+
 def test_many_like_systems_do_not_overfit_a_small_set():
     generator = np.random.default_rng(0)
 
