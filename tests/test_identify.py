@@ -59,9 +59,9 @@ def model(recipe):
 
 
 @pytest.fixture(scope="module")
-def recogniser(model, clips):
+def recogniser(model):
     loaded = lidkit.load(model)
-    loaded.identify(clips["german"])  # the first answer differs from later ones by rounding
+    loaded.identify(noise(1), RATE, gate=False)  # the first answer differs from later ones by rounding
     return loaded
 
 
