@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from lidkit import bootstrap, script
 from lidkit.io import models
@@ -26,6 +27,7 @@ def main() -> None:
     parser.add_argument("models", type=Path, nargs="+", help="folders such as exp/model, all of the same languages")
     args = parser.parse_args()
 
+    threadpool_limits(1)  # clips are short, and idle threads only spin
     loaded = {path: models.load(path / models.MODEL, Model) for path in args.models}
     languages = loaded[args.models[0]].languages
     scores, labels, speakers = defaultdict(list), [], []
