@@ -60,9 +60,7 @@ def model(recipe):
 
 @pytest.fixture(scope="module")
 def recogniser(model):
-    loaded = lidkit.load(model)
-    loaded.identify(noise(1), RATE, gate=False)  # the first answer differs from later ones by rounding
-    return loaded
+    return lidkit.load(model)
 
 
 @pytest.fixture(scope="module")
@@ -140,12 +138,12 @@ def test_a_scrap_is_no_speech(recogniser, count):
 def test_the_first_answer_is_like_the_later_ones(model, clips):
     fresh = lidkit.load(model)  # its first i-vector is worked out another way
     first, second = (fresh.identify(clips["german"]).posteriors for _ in range(2))
-    assert first == pytest.approx(second, abs=1e-3)
+    assert first == pytest.approx(second, abs=1e-4)
 
 
 def test_candidates_renormalise(recogniser, clips):
     full = recogniser.identify(clips["thai"]).posteriors
-    pair = {language: full[language] / (1 - full["thai"]) for language in ("english", "german")}
+    pair = {language: full[language] / (full["english"] + full["german"]) for language in ("english", "german")}
     assert recogniser.identify(clips["thai"], languages=["german", "english"]).posteriors == pytest.approx(pair)
     with pytest.raises(lidkit.LidkitError, match="nothing to choose"):
         recogniser.identify(clips["thai"], languages=["thai"])
