@@ -15,6 +15,7 @@ OFFSET_DEVIATION = 0.1
 BIASED_OFFSET_DEVIATION = 3.0  # where the data shows that scores favour some languages
 DISAGREEMENT_DEVIATION = 0.1  # of one system's weight from the mean weight
 SCALE_DEVIATION = 20.0  # of the fused scores, which would grow for ever on a set with no errors
+ENOUGH_VOICES = 50  # pairs of a speaker and a language; with fewer, that deviation shrinks
 
 
 def _reliabilities(seconds: np.ndarray, knees: np.ndarray) -> np.ndarray:
@@ -62,9 +63,10 @@ def fit_regularized(scores: np.ndarray, labels: np.ndarray, seconds: np.ndarray,
     voices = len(
         set(zip(speakers.tolist(), labels.tolist(), strict=True))
     )  # one speaker's cuts are one piece of evidence
+    scale_deviation = SCALE_DEVIATION * min(voices / ENOUGH_VOICES, 1)  # a few right answers may be luck
 
     def fit(offset_deviation: float) -> tuple[Fusion, float]:
-        deviations = np.array([offset_deviation, DISAGREEMENT_DEVIATION, SCALE_DEVIATION])
+        deviations = np.array([offset_deviation, DISAGREEMENT_DEVIATION, scale_deviation])
         fusion = _fit(scores, labels, seconds, np.array(KNEES), tuple(1 / (voices * deviations**2)), lowest=0)
         present, places = np.unique(labels, return_inverse=True)
         return fusion, voices * cross_entropy(fusion(scores, seconds)[:, present], places)[0]

@@ -55,6 +55,12 @@ def test_scores_that_favour_a_language_are_levelled_even_on_a_small_set():
     np.testing.assert_allclose(fusion.offsets, -bias, atol=1.2)
 
 
+def test_two_right_answers_give_no_certainty():
+    scores, seconds = np.array([[[1.0, -1], [-1, 1]]]), np.full(2, 5.0)
+    fused = fit_regularized(scores, np.arange(2), seconds, np.arange(2))(scores, seconds)
+    assert 0 < fused[0, 0] - fused[0, 1] < np.log(0.9 / 0.1)
+
+
 def test_many_like_systems_do_not_overfit_a_small_set():
     generator = np.random.default_rng(0)
 
