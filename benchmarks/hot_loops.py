@@ -17,6 +17,7 @@ from lidkit import script, sizes
 from lidkit.extractor import Extractor
 from lidkit.io import models
 from lidkit.io.features import FeatureDir
+from lidkit.ivector import maximize
 
 
 def rate(operations: float, work: Callable[[], object]) -> float:
@@ -61,13 +62,12 @@ def main() -> None:
     peak = rate(2 * 2048**3, lambda: square @ square)
     print(f"{hardware()}; matrix multiply at {peak:.0f} GFLOP/s\n\n| Loop | GFLOP/s | Share |\n|---|--:|--:|")
     for title, operations, work in [
-        ("MFCC", 100 * len(mfcc(audio)[0]) * 2 * mfcc._matrices[0].size, lambda: [mfcc(audio) for _ in range(100)]),
+        ("MFCC", 100 * len(mfcc(audio)[0]) * 2 * sum(matrix.size for matrix in mfcc._matrices), lambda: [mfcc(audio) for _ in range(100)]),
         ("UBM E-step", frames * 2 * c * (1 + 2 * d), lambda: ubm.gmm.accumulate(utterances)),
         ("Posteriors and statistics", frames * 2 * c * (1 + 2 * d), lambda: list(map(ubm.gmm.first_order, utterances))),
         ("Extraction", products + n * r**3 / 3, lambda: model.extract(statistics)),
         ("Extractor E-step", 4 * (2 * products + n * r**3), lambda: model.accumulate([statistics] * 4)),
-        # The solves are float64, which counts double.
-        ("Extractor M-step", c * (2 * (r**3 / 3 + 2 * d * r * r) + 2 * d * r * r), lambda: model.update(total)),
+        ("Extractor M-step", c * (r**3 / 3 + 4 * d * r * r), lambda: maximize([total], range(c))),
     ]:
         speed = rate(operations, work)
         print(f"| {title} | {speed:.0f} | {speed / peak:.0%} |", flush=True)

@@ -10,6 +10,7 @@ from lidkit import devices
 from lidkit.devices import Array
 
 BEAM = 7.0  # Gaussians this far below a frame's best, in nats, hold under 0.1 % of it each and are dropped
+TRAINING_BEAM = 5.0  # leaves about 12 of 1024 Gaussians, where Kaldi trains with 15
 VARIANCE_FLOOR = 0.01  # as a share of the variance of all frames
 MIN_COUNT = 10  # a Gaussian with fewer frames keeps its mean and variance
 
@@ -46,25 +47,26 @@ class Gmm:
 
     @cached_property
     def _coefficients(self) -> np.ndarray:
-        """(1 + 2D, C): expand(frames) times this is each Gaussian's weighted log-likelihood."""
+        """(C, 1 + 2D): this times an expanded frame is each Gaussian's weighted log-likelihood."""
         means, precisions = self.means.astype(np.float64), 1 / self.variances.astype(np.float64)
         constant = np.log(self.weights) + (np.log(precisions / (2 * np.pi)) - means**2 * precisions).sum(axis=1) / 2
-        return np.vstack([constant, (means * precisions).T, -precisions.T / 2]).astype(np.float32, order="C")
+        return np.column_stack([constant, means * precisions, -precisions / 2]).astype(np.float32)
 
     def _block_sums(self, frames: np.ndarray, width: int, beam: float, on: str) -> Iterator[tuple[Array, Array]]:
         """For each block of frames: the first `width` moments, (C, width), and the log-likelihood."""
         device, size = devices.get(on), len(self.weights)
         xp, coefficients = device.xp, device.array(self._coefficients)
-        for block in np.array_split(frames, len(frames) // max(device.block_cells // size, 256) + 1):
-            if not len(block):
-                continue
-            rows = device.array(expand(block))
-            scores = rows @ coefficients
-            best = xp.amax(scores, 1)
-            frame, gaussian = device.nonzero(scores >= best[:, None] - beam)
-            likelihoods = xp.exp(scores.take(frame * size + gaussian) - best.take(frame))
+        step = max(device.block_cells // size, 256)
+        for start in range(0, len(frames), step):
+            rows = device.array(expand(frames[start : start + step]))
+            scores = coefficients @ rows.T  # (C, frames): a maximum down the columns runs in vector registers
+            best = xp.amax(scores, 0)
+            places = device.true_places(scores >= best - beam)
+            gaussian = places // len(rows)
+            frame = places - gaussian * len(rows)
+            likelihoods = xp.exp(scores.take(places) - best.take(frame))
             totals = xp.asarray(xp.bincount(frame, likelihoods), dtype=xp.float32)
-            moments = device.sparse_product(likelihoods, frame, gaussian, rows[:, :width] / totals[:, None], size)
+            moments = device.sparse_product(likelihoods, gaussian, frame, rows[:, :width] / totals[:, None], size)
             yield moments, (best + xp.log(totals)).sum()
 
     def first_order(self, frames: np.ndarray, beam: float = BEAM, device: str = devices.CPU) -> np.ndarray:
@@ -75,10 +77,10 @@ class Gmm:
         return sums
 
     def accumulate(
-        self, utterances: Iterable[np.ndarray], beam: float = BEAM, device: str = devices.CPU
+        self, utterances: Iterable[np.ndarray], beam: float = TRAINING_BEAM, device: str = devices.CPU
     ) -> GmmStatistics:
         """The E-step. Utterances are summed in float64, so their division among jobs does not matter."""
-        total = GmmStatistics(np.zeros(self._coefficients.shape[::-1]), 0.0)
+        total = GmmStatistics(np.zeros(self._coefficients.shape), 0.0)
         for frames in utterances:
             for moments, log_likelihood in self._block_sums(frames, total.moments.shape[1], beam, device):
                 total += GmmStatistics(devices.get(device).numpy(moments), float(log_likelihood))

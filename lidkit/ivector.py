@@ -4,9 +4,9 @@ C Gaussians, D features, R dimensions. Statistics are (segments, C, 1 + D), as `
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -15,26 +15,17 @@ from lidkit.devices import CPU, Array, packed_places
 
 SOLVED_TOGETHER = 16  # Gaussians at a time, where all at once would take much memory
 MIN_RIDGE = 1e-3  # keeps a Gaussian that no frame chose solvable
+ROUNDING = 1e-4  # of the diagonal: keeps one that a single segment chose positive definite in float32
 
 
 @dataclass
 class Accumulators:
     second: np.ndarray  # (C, packed R): the sum of count * E[ww']
-    cross: np.ndarray  # (C * D, R): the sum of statistics * E[w]'
+    cross: np.ndarray  # (C, D, R): the sum of statistics * E[w]'
     prior: np.ndarray  # (packed R,): the sum of E[ww']
-    segments: int = 0
-    frames: float = 0.0
-    gain: float = 0.0  # log-likelihood above the UBM's
-
-    def __iadd__(self, other: "Accumulators") -> "Accumulators":
-        for name, value in vars(other).items():
-            vars(self)[name] += value
-        return self
-
-    @property
-    def objective(self) -> float:
-        """The gain per frame, which EM raises."""
-        return self.gain / self.frames
+    segments: int
+    frames: float
+    gain: float  # log-likelihood above the UBM's
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,15 +57,15 @@ class TotalVariability:
             self._placed[on] = loadings.reshape(-1, self.rank), grams
         return self._placed[on]
 
-    def _posterior_terms(self, statistics: np.ndarray, on: str) -> tuple[Array, ...]:
-        """Counts (n, C), sums (n, C * D), and the posteriors' precisions (n, packed R) and linear terms (n, R)."""
-        device, (loadings, grams) = devices.get(on), self._tables(on)
-        placed = device.array(statistics)
-        counts = placed[:, :, 0] * self.posterior_scale
-        sums = (placed[:, :, 1:] * self.posterior_scale).reshape(len(statistics), -1)
-        precisions = counts @ grams
-        precisions[:, _diagonal(self.rank, on)] += 1
-        return counts, sums, precisions, sums @ loadings
+    def _sums(self, statistics: Array) -> Array:
+        """(n, C * D)."""
+        return (statistics[:, :, 1:] * self.posterior_scale).reshape(len(statistics), -1)
+
+    def _precisions(self, counts: Array, device: str) -> Array:
+        """The posteriors' precisions, (n, packed R), from (n, C) counts that are already scaled."""
+        precisions = counts @ self._tables(device)[1]
+        precisions[:, _diagonal(self.rank, device)] += 1
+        return precisions
 
     def extract(self, statistics: np.ndarray, device: str = CPU) -> np.ndarray:
         """The i-vectors, (segments, R): the posterior means of w."""
@@ -83,7 +74,9 @@ class TotalVariability:
             vars(self)["_has_extracted"] = True
             return self._extract_without_tables(statistics[0] * self.posterior_scale)[None]
         ops = devices.get(device)
-        precisions, linear = self._posterior_terms(statistics, device)[2:]
+        placed = ops.array(statistics)
+        linear = self._sums(placed) @ self._tables(device)[0]
+        precisions = self._precisions(placed[:, :, 0] * self.posterior_scale, device)
         return ops.numpy(ops.solve(precisions, linear[:, None])[0][:, 0])
 
     def _extract_without_tables(self, statistics: np.ndarray) -> np.ndarray:
@@ -102,7 +95,9 @@ class TotalVariability:
         cross, second = (ops.zeros(*table.shape) for table in self._tables(device))
         prior, segments, frames, gain = np.zeros(second.shape[1]), 0, 0.0, 0.0
         for statistics in batches:
-            counts, sums, moments, linear = self._posterior_terms(statistics, device)
+            placed = ops.array(statistics)
+            counts, sums = placed[:, :, 0] * self.posterior_scale, self._sums(placed)
+            moments, linear = self._precisions(counts, device), sums @ self._tables(device)[0]
             means, log_determinants = ops.solve(moments, linear[:, None], invert=True)
             ops.add_grams(moments, means)  # the covariances become E[ww']
             ops.add_product(second, counts, moments)
@@ -111,23 +106,34 @@ class TotalVariability:
             segments += len(statistics)
             frames += float(counts.sum())
             gain += float(((means[:, 0] * linear).sum(1) - log_determinants).sum()) / 2
-            del sums, moments  # before the next batch's are made
-        return Accumulators(ops.numpy(second), ops.numpy(cross), prior, segments, frames, gain)
+            del statistics, placed, sums, moments  # before the next batch's are made
+        cross = ops.numpy(cross).reshape(self.loadings.shape)
+        return Accumulators(ops.numpy(second), cross, prior, segments, frames, gain)
 
-    def update(self, total: Accumulators, ridge: float = 0.0, device: str = CPU) -> "TotalVariability":
-        """The M-step, then minimum divergence. `ridge` frames of no evidence pull each Gaussian's T towards 0."""
-        ops, cross = devices.get(device), total.cross.reshape(self.loadings.shape)
-        # Rescale so that the training i-vectors have the unit covariance that their prior claims.
-        covariance = total.prior[packed_places(self.rank)] / total.segments
-        rescaling = ops.array(np.linalg.cholesky(covariance).astype(np.float32))
-        loadings = np.empty_like(cross)
-        for start in range(0, len(cross), SOLVED_TOGETHER):
-            chunk = slice(start, start + SOLVED_TOGETHER)
-            second = ops.xp.asarray(ops.array(total.second[chunk]), dtype=ops.xp.float64)
-            second[:, _diagonal(self.rank, device)] += max(ridge * self.posterior_scale, MIN_RIDGE)
-            solved = ops.solve(second, ops.array(cross[chunk]))[0]
-            loadings[chunk] = ops.numpy(ops.xp.asarray(solved, dtype=ops.xp.float32) @ rescaling)
-        return TotalVariability(loadings, self.posterior_scale)
+
+def objective(parts: Sequence[Accumulators]) -> float:
+    """The gain per frame, which EM raises."""
+    return sum(part.gain for part in parts) / sum(part.frames for part in parts)
+
+
+def maximize(parts: Sequence[Accumulators], gaussians: range, ridge: float = 0.0, device: str = CPU) -> np.ndarray:
+    """The M-step, then minimum divergence, from the sum of `parts`: these Gaussians' loadings, (len, D, R).
+
+    `ridge` is a count, already scaled, of frames with no evidence that pull each Gaussian's T towards 0.
+    """
+    ops, (_, dim, rank) = devices.get(device), parts[0].cross.shape
+    # Rescale so that the training i-vectors have the unit covariance that their prior claims.
+    prior = reduce(np.add, (part.prior for part in parts)) / sum(part.segments for part in parts)
+    rescaling = ops.array(np.linalg.cholesky(prior[packed_places(rank)]).astype(np.float32))
+    loadings, diagonal = np.empty((len(gaussians), dim, rank), np.float32), _diagonal(rank, device)
+    for start in range(0, len(gaussians), SOLVED_TOGETHER):
+        some = gaussians[start : start + SOLVED_TOGETHER]
+        chunk = slice(some.start, some.stop)
+        second = ops.array(reduce(np.add, (part.second[chunk] for part in parts[1:]), parts[0].second[chunk].copy()))
+        second[:, diagonal] = second[:, diagonal] * (1 + ROUNDING) + max(ridge, MIN_RIDGE)
+        solved = ops.solve(second, ops.array(reduce(np.add, (part.cross[chunk] for part in parts))))[0]
+        loadings[start : start + len(some)] = ops.numpy(solved.reshape(-1, rank) @ rescaling).reshape(solved.shape)
+    return loadings
 
 
 def _diagonal(rank: int, device: str) -> Array:

@@ -1,6 +1,7 @@
 """What every command-line script shares: its parser, its notices and the way it fails."""
 
 import argparse
+import gc
 import logging
 import os
 import signal
@@ -64,6 +65,7 @@ def _first_to_say(text: str, folder: Path) -> bool:
 def run(main: Callable[[], int | None]) -> NoReturn:
     """Call a script's main function. Notices logged under 'lidkit' and faults go to standard error."""
     name = Path(sys.argv[0]).name
+    gc.set_threshold(10_000)  # imports and tables make many objects and few cycles: looking often finds nothing
     logging.basicConfig(format=f"{name}: %(message)s")
     if said := os.environ.pop("LIDKIT_SAID", ""):
         logging.root.handlers[0].addFilter(lambda record: _first_to_say(f"{name} {record.getMessage()}", Path(said)))
@@ -80,3 +82,5 @@ def run(main: Callable[[], int | None]) -> NoReturn:
         sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
+    finally:
+        gc.freeze()  # nor is there reason to look on the way out

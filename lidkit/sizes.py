@@ -2,7 +2,7 @@
 
 import math
 
-BATCH = 256  # segments that the extractor takes at a time: enough for its products to run at full rate
+BATCH = 512  # segments that the extractor takes at a time: enough for its products to run at full rate
 PROCESS_BYTES = 200e6
 # Both rules follow cross-validation on 5, 25 and 100 minutes of real speech, and end at the papers' sizes.
 GAUSSIANS = (2, 4, 8, 16, 32, 64, 128, 256, 512, 1024)
@@ -25,6 +25,11 @@ def piece_frames(total_frames: int) -> int:
 def rank_for(utterances: int, copies: float, supervector: int) -> int:
     """`copies` is how often each utterance occurs, itself and its perturbed copies."""
     return _largest(RANKS, 8.5 * math.sqrt(utterances), utterances * copies / 2, supervector / 2)
+
+
+def batch_for(segments: int) -> int:
+    """The size of equal batches: each pays for a pass over the model's tables, so a small last one is dear."""
+    return math.ceil(segments / math.ceil(segments / BATCH)) if segments else 1
 
 
 def extraction_bytes(gaussians: int, dim: int, rank: int) -> float:

@@ -1,6 +1,7 @@
 """The universal background model, together with the features that it was trained on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -43,6 +44,12 @@ class Ubm:
     def statistics(self, cepstra: np.ndarray, speech: np.ndarray, device: str = CPU) -> np.ndarray:
         """(C, 1 + D): each Gaussian's count, and its sum of frames, centred and scaled by that Gaussian."""
         statistics = self.gmm.first_order(self.sdc(cepstra, speech), device=device)
-        statistics[:, 1:] -= statistics[:, :1] * self.gmm.means
-        statistics[:, 1:] /= np.sqrt(self.gmm.variances)
+        centres, scales = self._standardization
+        statistics -= statistics[:, :1] * centres
+        statistics *= scales
         return statistics
+
+    @cached_property
+    def _standardization(self) -> tuple[np.ndarray, np.ndarray]:
+        """(C, 1 + D) centres and scales, whose first column leaves the counts as they are."""
+        return np.insert(self.gmm.means, 0, 0, axis=1), np.insert(self.gmm.variances**-0.5, 0, 1, axis=1)

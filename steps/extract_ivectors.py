@@ -32,15 +32,16 @@ Segment = tuple[str, Cut, Stored | None]
 def batches(extractor: Extractor, share: list[Segment], device: str) -> Iterator[tuple[list[str], np.ndarray]]:
     """Names and statistics, a batch at a time, so that those of all the cuts never exist at once."""
     ubm, read = extractor.ubm, lru_cache(1)(Stored.read)  # an utterance's cuts follow each other
-    gaussians, dim = ubm.gmm.means.shape
-    statistics = np.empty((sizes.BATCH, gaussians, 1 + dim), np.float32)
-    for start in range(0, len(share), sizes.BATCH):
-        batch = share[start : start + sizes.BATCH]
-        statistics[:] = 0
+    (gaussians, dim), size = ubm.gmm.means.shape, sizes.batch_for(len(share))
+    statistics = np.empty((size, gaussians, 1 + dim), np.float32)
+    for start in range(0, len(share), size):
+        batch = share[start : start + size]
         for row, (_, cut, stored) in enumerate(batch):
             if stored:
                 (cepstra, speech), frames = read(stored), cut.span(frame_rate(ubm.analysis))
                 statistics[row] = ubm.statistics(cepstra[frames], speech[frames], device)
+            else:
+                statistics[row] = 0
         yield [name for name, *_ in batch], statistics[: len(batch)]
 
 
@@ -83,7 +84,7 @@ def main() -> None:
         archives = [f"ivector.{job}.ark" for job in range(1, len(names) + 1)]
         shares = [[(name, cuts[name], features.get(cuts[name].utterance)) for name in share] for share in names]
         tasks = [(model, s, step.staged(a), args.device) for s, a in zip(shares, archives, strict=True)]
-        results = step.map("extract", extract, tasks, memory=memory, gpu=devices.is_gpu(args.device))
+        results = step.map("extract", extract, tasks, memory, devices.is_gpu(args.device), devices.LIBRARIES)
         write_vector_dir(
             step.staged(), segments, zip([step.out / name for name in archives], results, strict=True), model
         )

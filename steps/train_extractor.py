@@ -8,14 +8,16 @@ Example:
     steps/train_extractor.py --ivector-dim 200 --nj 4 exp/ubm/w20 exp/mfcc/train/w20 exp/extractor/w20
 """
 
+import itertools
 import logging
 import math
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
-from lidkit import devices, script, sizes
+from lidkit import devices, ivector, script, sizes
 from lidkit.errors import LidkitError
 from lidkit.extractor import Extractor
 from lidkit.io import models
@@ -47,22 +49,40 @@ def store_statistics(ubm: Ubm, share: list[Stored], longest: int, out: Path, dev
     return count
 
 
+def batches(statistics: Path, variability: TotalVariability) -> Iterator[np.ndarray]:
+    gaussians, dim, _ = variability.loadings.shape
+    each = 4 * gaussians * (1 + dim)
+    buffer = np.empty((sizes.batch_for(statistics.stat().st_size // each), gaussians, 1 + dim), np.float32)
+    with statistics.open("rb") as file:
+        while count := file.readinto(buffer.data) // each:
+            yield buffer[:count]
+
+
 def accumulate(model: Path, statistics: Path, device: str) -> Accumulators:
     variability = models.load(model, Extractor).variability
-    gaussians, dim, _ = variability.loadings.shape
-
-    def batches() -> Iterator[np.ndarray]:
-        with statistics.open("rb") as file:
-            while len(values := np.fromfile(file, np.float32, sizes.BATCH * gaussians * (1 + dim))):
-                yield values.reshape(-1, gaussians, 1 + dim)
-
-    return variability.accumulate(batches(), device)
+    return variability.accumulate(batches(statistics, variability), device)
 
 
-def update(model: Path, parts: Iterable[Accumulators], out: Path, ridge: float, device: str) -> float:
-    total, extractor = em.total(parts), models.load(model, Extractor)
-    models.save(out, Extractor(extractor.ubm, extractor.variability.update(total, ridge, device)))
-    return total.objective
+def update(results: Iterable[Accumulators], gaussians: range, ridge: float, device: str) -> tuple[np.ndarray, float]:
+    """Some Gaussians' new loadings, and the objective. Only their part of each job's accumulators is read."""
+    parts = list(results)
+    return ivector.maximize(parts, gaussians, ridge, device), ivector.objective(parts)
+
+
+def iterate_alone(
+    model: Path, statistics: Path, most: int, ridge: float, device: str
+) -> tuple[np.ndarray, list[float]]:
+    """A lone job has nobody to pass accumulators to, so it does whole iterations until a checkpoint is due."""
+    variability, objectives = models.load(model, Extractor).variability, []
+    deadline, gaussians = time.monotonic() + em.QUIET_SECONDS, range(len(variability.loadings))
+    while True:
+        loadings, value = update(
+            [variability.accumulate(batches(statistics, variability), device)], gaussians, ridge, device
+        )
+        variability = TotalVariability(loadings, variability.posterior_scale)
+        objectives.append(value)
+        if len(objectives) == most or time.monotonic() > deadline:
+            return loadings, objectives
 
 
 def require_memory(ubm: Ubm, rank: int, limit: float) -> float:
@@ -129,17 +149,27 @@ def main() -> None:
         shares = [[features[utterance] for utterance in share] for share in step.shares(list(data.utt2spk))]
         files = [step.scratch / f"statistics.{job}" for job in range(len(shares))]
         tasks = [(ubm, share, longest, file, args.device) for share, file in zip(shares, files, strict=True)]
-        if not sum(step.map("statistics", store_statistics, tasks, memory=400e6, gpu=gpu)):
+        if not sum(step.map("statistics", store_statistics, tasks, 400e6, gpu, devices.LIBRARIES)):
             raise LidkitError(f"{args.features / 'vad.scp'} marks no speech. Run steps/make_mfcc.py again.")
         if not em.checkpoint(step, 0).exists():
-            start = TotalVariability.random((*ubm.gmm.means.shape, rank), args.seed, args.posterior_scale)
-            models.save(em.checkpoint(step, 0), Extractor(ubm, start))
-
-        def improve(iteration: int, model: Path, improved: Path) -> float:
-            parts = step.map(f"acc.{iteration}", accumulate, [(model, f, args.device) for f in files], memory, gpu)
-            return step.run(
-                f"update.{iteration}", update, model, parts, improved, args.ridge, args.device, memory=memory, gpu=gpu
+            shape = (*ubm.gmm.means.shape, rank)
+            models.save(
+                em.checkpoint(step, 0), Extractor(ubm, TotalVariability.random(shape, args.seed, args.posterior_scale))
             )
+        edges = np.linspace(0, len(ubm.gmm.weights), len(shares) + 1).astype(int)
+        ranges = [range(*ends) for ends in itertools.pairwise(edges)]
+
+        def improve(iteration: int, model: Path) -> tuple[Extractor, list[float]]:
+            name, options = f"acc.{iteration}", (args.ridge * args.posterior_scale, args.device)
+            if len(files) == 1:
+                task = model, files[0], args.num_iters - iteration + 1, *options
+                loadings, objectives = step.run(name, iterate_alone, *task, memory=memory, gpu=gpu)
+            else:
+                parts = step.map(name, accumulate, [(model, file, args.device) for file in files], memory, gpu)
+                updates = step.map(f"update.{iteration}", update, [(parts, r, *options) for r in ranges], memory, gpu)
+                pieces, (objective, *_) = zip(*updates, strict=True)
+                loadings, objectives = np.concatenate(pieces), [objective]
+            return Extractor(ubm, TotalVariability(loadings, args.posterior_scale)), objectives
 
         em.iterate(step, args.num_iters, improve)
 

@@ -9,6 +9,8 @@ Example:
 """
 
 import logging
+import operator
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -81,15 +83,14 @@ def main() -> None:
 
     with step:
         shares = [[features[utterance] for utterance in share] for share in step.shares(list(features.data.utt2spk))]
-        stride = step.run("init", initialize, features, sdc, args.num_gauss, args.seed, em.checkpoint(step, 0))
+        first = features, sdc, args.num_gauss, args.seed, em.checkpoint(step, 0)
+        stride = step.run("init", initialize, *first, libraries=["scipy.sparse"])
 
-        def improve(iteration: int, model: Path, improved: Path) -> float:
+        def improve(iteration: int, model: Path) -> tuple[Ubm, list[float]]:
             tasks = [(model, share, stride, args.device) for share in shares]
-            statistics = em.total(
-                step.map(f"acc.{iteration}", accumulate, tasks, memory=400e6, gpu=devices.is_gpu(args.device))
-            )
-            models.save(improved, Ubm(features.analysis, sdc, models.load(model, Ubm).gmm.update(statistics)))
-            return statistics.objective
+            parts = step.map(f"acc.{iteration}", accumulate, tasks, memory=400e6, gpu=devices.is_gpu(args.device))
+            statistics = reduce(operator.iadd, parts)
+            return Ubm(features.analysis, sdc, models.load(model, Ubm).gmm.update(statistics)), [statistics.objective]
 
         em.iterate(step, args.num_iters, improve)
 

@@ -11,7 +11,7 @@ from scipy.stats import norm
 from lidkit import gmm as mixtures
 from lidkit.devices import packed_places
 from lidkit.gmm import Gmm
-from lidkit.ivector import TotalVariability
+from lidkit.ivector import TotalVariability, maximize, objective
 
 
 @pytest.fixture(params=["cpu", "torch-cpu"])
@@ -96,12 +96,26 @@ def test_extraction_and_one_em_step_follow_the_equations(rank, scale, device):
 
     moments = covariances + means[:, :, None] * means[:, None]
     second = np.einsum("nc,nrs->crs", scaled[..., 0], moments)
-    total = model.accumulate([statistics[:30]], device)
-    total += model.accumulate([statistics[30:31], statistics[31:]], device)
-    np.testing.assert_allclose(total.second[:, packed_places(rank)], second, rtol=1e-3, atol=1e-2)
+    jobs = [[statistics[:30]], [statistics[30:31], statistics[31:]], []]
+    parts = [model.accumulate(batches, device) for batches in jobs]
+    total = sum(part.second for part in parts)
+    np.testing.assert_allclose(total[:, packed_places(rank)], second, rtol=1e-3, atol=1e-2)
     solved = np.einsum("ncd,nr->cdr", scaled[..., 1:], means) @ np.linalg.inv(second + 5 * scale * np.eye(rank))
     expected = solved @ np.linalg.cholesky(moments.mean(axis=0))
-    np.testing.assert_allclose(model.update(total, 5, device).loadings, expected, atol=2e-4)
+    pieces = [maximize(parts, gaussians, 5 * scale, device) for gaussians in (range(3), range(3, 3), range(3, 20))]
+    np.testing.assert_allclose(np.concatenate(pieces), expected, atol=2e-4)
+
+
+def test_a_gaussian_that_one_long_segment_fills_is_solved_in_float32():
+    generator = np.random.default_rng(0)
+    loadings, vectors = generator.normal(size=(8, 56, 200)), generator.normal(size=(300, 200))
+    counts = np.full((300, 8, 1), 3000.0)
+    counts[1:, 0] = 0
+    statistics = np.concatenate([counts, counts * np.einsum("cdr,nr->ncd", loadings, vectors)], axis=2)
+    total = TotalVariability(loadings.astype(np.float32)).accumulate([statistics.astype(np.float32)])
+    model = TotalVariability(maximize([total], range(8)))
+    first = model.extract(statistics[:2].astype(np.float32))[0]
+    np.testing.assert_allclose(model.loadings[0] @ first, loadings[0] @ vectors[0], atol=0.1)
 
 
 def test_the_objective_is_the_likelihood_gain_and_em_raises_it():
@@ -109,7 +123,11 @@ def test_the_objective_is_the_likelihood_gain_and_em_raises_it():
     model, objectives = TotalVariability.random((8, 4, 5), seed=0), []
     for _ in range(8):
         total = model.accumulate([statistics])
-        last, model, objectives = model, model.update(total), [*objectives, total.objective]
+        last, model, objectives = (
+            model,
+            TotalVariability(maximize([total], range(8))),
+            [*objectives, objective([total])],
+        )
     assert np.diff(objectives).min() > 0
 
     gain, loadings = 0, last.loadings.reshape(32, 5).astype(float)
@@ -127,6 +145,6 @@ def test_no_speech_gives_the_prior_mean_and_an_unused_gaussian_a_finite_model():
     statistics = random_statistics(np.random.default_rng(0), 10, 4, 3)
     statistics[0], statistics[:, 2] = 0, 0
     model = TotalVariability.random((4, 3, 2), seed=0)
-    model = model.update(model.accumulate([statistics]))
+    model = TotalVariability(maximize([model.accumulate([statistics])], range(4)))
     assert np.isfinite(model.loadings).all()
     assert not model.extract(statistics)[0].any()

@@ -44,7 +44,8 @@ absolute() {
 # Commands that run side by side share the machine's cores, and say each thing once between them.
 scratch=$(mktemp -d)
 export LIDKIT_SLOTS=$scratch LIDKIT_SAID=$scratch
-export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1  # idle threads would only spin; runners set each job's own
+# Idle threads would only spin. Runners set each job's own number.
+export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 VECLIB_MAXIMUM_THREADS=1
 
 stop_everything() {
   kill ${started[@]+"${started[@]}"} 2>/dev/null || true

@@ -15,6 +15,8 @@ from lidkit.errors import LidkitError
 
 Array = Any  # the device's own kind
 CPU = "cpu"
+LIBRARIES = ("scipy.linalg", "scipy.sparse")  # what the CPU imports at its first use
+LAYOUT = "T"  # LAPACK factors the transposed packed layout a tenth faster
 
 
 class Device(Protocol):
@@ -28,11 +30,11 @@ class Device(Protocol):
     def zeros(self, *shape: int) -> Array:
         """In float32."""
 
-    def nonzero(self, mask: Array) -> tuple[Array, Array]:
-        """The rows and columns of a matrix's true entries, row by row."""
+    def true_places(self, mask: Array) -> Array:
+        """The places of the true entries in the flattened mask, in order."""
 
-    def sparse_product(self, values: Array, rows: Array, columns: Array, right: Array, width: int) -> Array:
-        """S.T @ right, where S is (len(right), width) and holds `values` at the places that `nonzero` gave."""
+    def sparse_product(self, values: Array, rows: Array, columns: Array, right: Array, height: int) -> Array:
+        """S @ right, where S is (height, len(right)) and holds `values` at these places, given row by row."""
 
     def add_product(self, total: Array, left: Array, right: Array) -> None:
         """total += left.T @ right, with no temporary the size of `total`."""
@@ -41,7 +43,7 @@ class Device(Protocol):
         """packed[i] += matrices[i].T @ matrices[i], for matrices (n, K, R)."""
 
     def solve(self, packed: Array, right: Array, invert: bool = False) -> tuple[Array, Array]:
-        """Solve n positive-definite systems for (n, K, R) right-hand sides, in the precision of `packed`.
+        """Solve n positive-definite systems for (n, K, R) right-hand sides.
 
         Returns the solutions (n, K, R) and the log determinants (n,). `packed` is overwritten: with `invert`, by
         the inverses.
@@ -81,5 +83,6 @@ def packed_places(rank: int) -> np.ndarray:
     """(R, R): where a packed row keeps each entry of its matrix."""
     from scipy.linalg import lapack
 
-    upper = np.triu(lapack.dtfttr(rank, np.arange(rank * (rank + 1) // 2, dtype=np.float64))[0]).astype(np.intp)
+    numbers = np.arange(rank * (rank + 1) // 2, dtype=np.float64)
+    upper = np.triu(lapack.dtfttr(rank, numbers, transr=LAYOUT)[0]).astype(np.intp)
     return upper + np.triu(upper, 1).T

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lidkit.devices import packed_places
+from lidkit.devices import LAYOUT, packed_places
 
 # SciPy's modules are slow to import, and few jobs need both; so the methods import them.
 
@@ -20,20 +20,22 @@ class Blas:
         return values
 
     def zeros(self, *shape: int) -> np.ndarray:
-        return np.zeros(shape, np.float32)
+        return np.full(shape, 0, np.float32)  # takes its pages at once, while those just freed are cheap
 
-    def nonzero(self, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        places = np.flatnonzero(mask)  # several times quicker than np.nonzero on a matrix
-        rows = places // mask.shape[1]
-        return rows, places - rows * mask.shape[1]
+    def true_places(self, mask: np.ndarray) -> np.ndarray:
+        # Searching first the bytes and then their bits is twice as quick as np.flatnonzero on a sparse mask.
+        octets = np.packbits(mask.ravel())
+        occupied = np.flatnonzero(octets != 0)
+        bits = np.flatnonzero(np.unpackbits(octets.take(occupied)).view(bool))
+        return (occupied << 3).take(bits >> 3) | (bits & 7)
 
     def sparse_product(
-        self, values: np.ndarray, rows: np.ndarray, columns: np.ndarray, right: np.ndarray, width: int
+        self, values: np.ndarray, rows: np.ndarray, columns: np.ndarray, right: np.ndarray, height: int
     ) -> np.ndarray:
-        from scipy.sparse import csc_array
+        from scipy.sparse import csr_array
 
-        starts = np.searchsorted(rows, np.arange(len(right) + 1))
-        return csc_array((values, columns, starts), shape=(width, len(right))) @ right
+        starts = np.searchsorted(rows, np.arange(height + 1))
+        return csr_array((values, columns, starts), shape=(height, len(right))) @ right
 
     def add_product(self, total: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
         from scipy.linalg import blas
@@ -45,19 +47,19 @@ class Blas:
 
         _, depth, rank = matrices.shape
         for row, matrix in zip(packed, matrices, strict=True):
-            lapack.ssfrk(rank, depth, 1, matrix.T, 1, row, overwrite_c=True)
+            lapack.ssfrk(rank, depth, 1, matrix.T, 1, row, transr=LAYOUT, overwrite_c=True)
 
     def solve(self, packed: np.ndarray, right: np.ndarray, invert: bool = False) -> tuple[np.ndarray, np.ndarray]:
         from scipy.linalg import lapack
 
         rank = right.shape[2]
-        factor, substitute, inverse = lapack.get_lapack_funcs(("pftrf", "pftrs", "pftri"), (packed,))
-        solutions, roots = np.empty(right.shape, packed.dtype), np.empty((len(packed), rank))
+        solutions, roots = np.empty(right.shape, np.float32), np.empty((len(packed), rank))
+        diagonal = packed_places(rank).diagonal().copy()
         for index, row in enumerate(packed):
-            if factor(rank, row, overwrite_a=True)[1]:
+            if lapack.spftrf(rank, row, transr=LAYOUT, overwrite_a=True)[1]:
                 raise np.linalg.LinAlgError("a matrix is not positive definite")
-            solutions[index] = substitute(rank, row, right[index].T)[0].T
-            roots[index] = row[packed_places(rank).diagonal()]
+            solutions[index] = lapack.spftrs(rank, row, right[index].T, transr=LAYOUT)[0].T
+            roots[index] = row[diagonal]
             if invert:
-                inverse(rank, row, overwrite_a=True)
+                lapack.spftri(rank, row, transr=LAYOUT, overwrite_a=True)
         return solutions, 2 * np.log(roots).sum(axis=1)

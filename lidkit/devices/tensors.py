@@ -30,16 +30,15 @@ class Tensors:
     def zeros(self, *shape: int) -> torch.Tensor:
         return torch.zeros(shape, dtype=torch.float32, device=self.device)
 
-    def nonzero(self, mask: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        rows, columns = mask.nonzero().T
-        return rows, columns
+    def true_places(self, mask: torch.Tensor) -> torch.Tensor:
+        return mask.flatten().nonzero()[:, 0]
 
     def sparse_product(
-        self, values: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor, right: torch.Tensor, width: int
+        self, values: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor, right: torch.Tensor, height: int
     ) -> torch.Tensor:
-        dense = self.zeros(len(right), width)  # a GPU multiplies zeros quicker than it gathers
+        dense = self.zeros(height, len(right))  # a GPU multiplies zeros quicker than it gathers
         dense[rows, columns] = values
-        return dense.T @ right
+        return dense @ right
 
     def add_product(self, total: torch.Tensor, left: torch.Tensor, right: torch.Tensor) -> None:
         total.addmm_(left.T, right)
@@ -54,7 +53,7 @@ class Tensors:
         factors = torch.linalg.cholesky(packed[:, _layout(right.shape[2], self.device)[0]])
         if invert:
             packed[:] = self._pack(torch.cholesky_inverse(factors))
-        solutions = torch.cholesky_solve(right.mT.to(packed.dtype), factors).mT
+        solutions = torch.cholesky_solve(right.mT, factors).mT
         return solutions, 2 * factors.diagonal(dim1=1, dim2=2).double().log().sum(dim=1)
 
     def _pack(self, matrices: torch.Tensor) -> torch.Tensor:

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from lidkit.errors import LidkitError
 
-BLOCK = 1024  # frames at a time: they stay in the cache
+BLOCK = 384  # frames at a time: they stay in the cache
 EPSILON = np.finfo(np.float32).eps
 
 
@@ -44,18 +44,22 @@ class Mfcc:
     def __call__(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(samples,) on the 16-bit scale -> cepstra (frames, num_ceps) and log energy (frames,)."""
         frames = self._frames(samples)
-        fourier, mel, dct = self._matrices
+        cosines, sines, mel, dct = self._matrices
         cepstra = np.empty((len(frames), self.num_ceps), np.float32)
         energy = np.empty(len(frames), np.float32)
         for start in range(0, len(frames), BLOCK):
             rows = slice(start, start + BLOCK)
-            block = frames[rows].copy()
+            block = frames[rows].T.copy()  # (window, frames), so that every operation runs along whole rows
             if self.remove_dc_offset:
-                block -= (block @ np.full(block.shape[1], 1 / block.shape[1], np.float32))[:, None]
-            energy[rows] = np.einsum("ij,ij->i", block, block)
-            spectrum = block @ fourier
-            bands = np.square(spectrum, out=spectrum) @ mel
-            cepstra[rows] = np.log(np.maximum(bands, EPSILON, out=bands), out=bands) @ dct
+                block -= np.full(len(block), 1 / len(block), np.float32) @ block
+            energy[rows] = np.einsum("ij,ij->j", block, block)
+            block[1:] -= self.preemphasis_coefficient * block[:-1]
+            block[0] *= 1 - self.preemphasis_coefficient
+            # About the window's centre, cosines are even and sines odd, so folding the frame halves the products.
+            front, back = block[: cosines.shape[1]], block[::-1][: cosines.shape[1]]
+            real, imaginary = cosines @ (front + back), sines @ (front - back)
+            power = np.add(np.square(real, out=real), np.square(imaginary, out=imaginary), out=real)
+            cepstra[rows] = np.log(np.maximum(mel @ power, EPSILON)).T @ dct
         log_energy = np.log(np.maximum(energy, EPSILON))
         if self.use_energy:
             cepstra[:, 0] = log_energy
@@ -88,23 +92,22 @@ class Mfcc:
 
     @cached_property
     def _matrices(self) -> tuple[np.ndarray, ...]:
-        """Frame to in-band real and imaginary parts; their squares to mel bands; log bands to cepstra."""
+        """Folded frames to in-band real parts, and to imaginary ones; powers to mel bands; log bands to cepstra."""
         length = self.window_samples
         dft_size = 1 << (max(length, self._samples(self.min_dft_length)) - 1).bit_length()
         mel = self._mel_filters(np.arange(dft_size // 2) * self.sample_frequency / dft_size)
         bins = np.flatnonzero(mel.any(axis=1))
 
-        # Pre-emphasis, window and DFT are all linear, so one product does the three.
-        emphasis = np.eye(length) - self.preemphasis_coefficient * np.eye(length, k=1)
-        emphasis[0, 0] -= self.preemphasis_coefficient
-        angles = 2 * np.pi / dft_size * np.outer(np.arange(length), bins)
-        fourier = (emphasis * self._window()) @ np.hstack([np.cos(angles), np.sin(angles)])
+        offsets = np.arange((length + 1) // 2) - (length - 1) / 2  # from the centre, which folding counts twice
+        window = self._window()[: len(offsets)] * np.where(offsets, 1, 0.5)
+        angles = 2 * np.pi / dft_size * np.outer(bins, offsets)
 
         order, size = np.arange(self.num_ceps), self.num_mel_bins
         dct = np.sqrt(np.where(order, 2, 1) / size) * np.cos(np.pi / size * np.outer(np.arange(size) + 0.5, order))
         if self.cepstral_lifter:
             dct *= 1 + self.cepstral_lifter / 2 * np.sin(np.pi * order / self.cepstral_lifter)
-        return tuple(matrix.astype(np.float32) for matrix in (fourier, np.tile(mel[bins], (2, 1)), dct))
+        matrices = window * np.cos(angles), window * np.sin(angles), mel[bins].T, dct
+        return tuple(matrix.astype(np.float32, order="C") for matrix in matrices)
 
     def _window(self) -> np.ndarray:
         length = self.window_samples

@@ -28,6 +28,8 @@ class EnergyVad:
             loud = audible & (log_energy > log_energy.max() - self.vad_range_db * np.log(10) / 10)
         else:
             loud = log_energy > self.vad_energy_threshold + self.vad_energy_mean_scale * log_energy.mean()
+        if not self.vad_frames_context and 0 < self.vad_proportion_threshold <= 1:
+            return loud
         frames, total = np.arange(len(loud)), np.concatenate([[0], np.cumsum(loud)])
         start = np.maximum(frames - self.vad_frames_context, 0)
         stop = np.minimum(frames + self.vad_frames_context + 1, len(loud))

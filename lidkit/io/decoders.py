@@ -79,11 +79,11 @@ def _declares_length(sound: soundfile.SoundFile, file: IO[bytes]) -> bool:
 
 
 def _blocks(sound: soundfile.SoundFile, file: IO[bytes], stack: ExitStack) -> Iterator[np.ndarray]:
-    count = 0
+    count, short = 0, sound.subtype in ("PCM_16", "ULAW", "ALAW")  # NumPy scales these thrice as fast as libsndfile
     try:
-        while len(block := sound.read(BLOCK, dtype="float32", always_2d=True)):
+        while len(block := sound.read(BLOCK, dtype="int16" if short else "float32", always_2d=True)):
             count += len(block)
-            yield block
+            yield block * np.float32(2**-15) if short else block
     except soundfile.LibsndfileError as error:
         raise LidkitError(f"truncated or damaged ({error.error_string.rstrip('.')}). Copy it again") from None
     if count < sound.frames - sound.samplerate // 10 and _declares_length(sound, file):

@@ -59,17 +59,7 @@ def identity(path: Path) -> str:
 
 def save(path: Path, stored: object) -> None:
     arrays: dict[str, Any] = {}
-
-    def flatten(value: Any) -> Any:
-        if dataclasses.is_dataclass(value):
-            fields = {field.name: flatten(getattr(value, field.name)) for field in dataclasses.fields(value)}
-            return {"class": type(value).__name__, **fields}
-        if isinstance(value, np.ndarray):
-            arrays[name := str(len(arrays))] = value
-            return {"array": name}
-        return [flatten(item) for item in value] if isinstance(value, list) else value
-
-    tree, checksums = flatten(stored), []
+    tree, checksums = _flatten(stored, arrays), []
     if arrays:
         with atomic(path.with_suffix(".npz")) as temporary:
             np.savez(temporary, **arrays)
@@ -103,6 +93,17 @@ def load(path: Path, kind: type[Stored]) -> Stored:
     if not isinstance(stored, kind):
         raise LidkitError(f"{path} holds a {type(stored).__name__}, where a {kind.__name__} is needed.")
     return stored
+
+
+def _flatten(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """The tree of settings. Its arrays are added to `arrays`."""
+    if dataclasses.is_dataclass(value):
+        fields = {field.name: _flatten(getattr(value, field.name), arrays) for field in dataclasses.fields(value)}
+        return {"class": type(value).__name__, **fields}
+    if isinstance(value, np.ndarray):
+        arrays[name := str(len(arrays))] = value
+        return {"array": name}
+    return [_flatten(item, arrays) for item in value] if isinstance(value, list) else value
 
 
 def _checksum(tree: object) -> str:

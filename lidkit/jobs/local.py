@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from queue import SimpleQueue
@@ -32,7 +32,7 @@ _SECONDS_TO_TIDY_UP = 2
 def execute(request: Request, tasks: list[int]) -> Generator[Outcome, None, None]:
     pool = _Pool(request, tasks)
     try:
-        for environment in _lanes(request, len(tasks)):
+        for environment in lanes(request, len(tasks)):
             Thread(target=pool.work, args=(environment,), daemon=True).start()
         for _ in tasks:
             outcome = pool.outcomes.get()
@@ -43,7 +43,7 @@ def execute(request: Request, tasks: list[int]) -> Generator[Outcome, None, None
         pool.stop()
 
 
-def _lanes(request: Request, tasks: int) -> list[dict[str, str]]:
+def lanes(request: Request, tasks: int) -> list[dict[str, str]]:
     """What to add to the environment, for each of the tasks that may run at once."""
     count, shares = usable_cpus() // request.threads, []
     if gpus := int(request.options.get("gpu", 0)):
@@ -105,20 +105,25 @@ class _Pool:
             )
             self._running.add(process.pid)
         code = process.wait()
-        _signal_group(process.pid, signal.SIGKILL)  # whatever the task left in the background
+        signal_group(process.pid, signal.SIGKILL)  # whatever the task left in the background
         self._running.remove(process.pid)
         return code if code >= 0 else 128 - code
 
     def stop(self) -> None:
         with self._lock:
             self._stopped = True
-        groups = _groups_in(self._running.copy())
-        for number in (signal.SIGTERM, signal.SIGKILL):
-            for group in groups:
-                _signal_group(group, number)
-            deadline = time.monotonic() + _SECONDS_TO_TIDY_UP
-            while self._running and time.monotonic() < deadline:
-                time.sleep(0.01)
+        stop_sessions(self._running.copy(), lambda: not self._running)
+
+
+def stop_sessions(sessions: set[int], all_ended: Callable[[], bool]) -> None:
+    """Send the tasks TERM and then KILL, with a moment after each for them to end."""
+    groups = _groups_in(sessions)
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        for group in groups:
+            signal_group(group, number)
+        deadline = time.monotonic() + _SECONDS_TO_TIDY_UP
+        while not all_ended() and time.monotonic() < deadline:
+            time.sleep(0.01)
 
 
 def _groups_in(sessions: set[int]) -> set[int]:
@@ -131,7 +136,7 @@ def _groups_in(sessions: set[int]) -> set[int]:
     return groups
 
 
-def _signal_group(group: int, number: int) -> None:
+def signal_group(group: int, number: int) -> None:
     with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a group that has ended
         os.killpg(group, number)
 

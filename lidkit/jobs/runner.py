@@ -68,7 +68,7 @@ def launch(description: str | None, execute: Executor) -> int:
                 if outcome.code != 0:
                     failed += 1
                     if failed <= _MOST_REPORTS:
-                        _report(request, outcome, with_tail=failed == 1)
+                        report(request, outcome, with_tail=failed == 1)
     except KeyboardInterrupt:
         logger.error("interrupted; stopped the tasks of %s", request.log("*"))
         return 2
@@ -105,7 +105,7 @@ def _end_of(log: Path) -> str:
     return ""
 
 
-def _report(request: Request, outcome: Outcome, with_tail: bool) -> None:
+def report(request: Request, outcome: Outcome, with_tail: bool) -> None:
     log = request.log(outcome.task)
     text = _end_of(log)
     output = re.sub(r"\A.*?\n# Started at [^\n]*\n#\n", "", text, flags=re.S)

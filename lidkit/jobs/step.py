@@ -53,6 +53,7 @@ class Step:
         self._stamp.fingerprint = freshness.digest([__version__, self.out, vars(self._stamp)])
         self.checkpoints = self.out / PARTIAL / self._stamp.fingerprint
         self.scratch = self.checkpoints / f"{nj}-jobs"
+        self.shared = [(self.checkpoints, "[!.]*.json"), (self.scratch, "statistics.*"), (self.staged(), "**/[!.]*")]
 
     def is_current(self) -> bool:
         """Whether the outputs were made from these inputs and settings, and are still as they were made."""
@@ -83,14 +84,15 @@ class Step:
         tasks: Sequence[tuple[Any, ...]],
         memory: float = 0,
         gpu: bool = False,
+        libraries: Sequence[str] = (),
     ) -> Iterable[Result]:
         """Call function(*task) for each task as $cmd jobs of `memory` bytes, but for those already done.
 
-        The results are read from disk as they are iterated, here or in a later job.
+        The results are read from disk as they are iterated, here or in a later job. `libraries` are slow imports
+        that the jobs need: forks get them from the step, which pays for them once.
         """
-        shared = [(self.checkpoints, "[!.]*.json"), (self.staged(), "**/[!.]*")]
-        batch = Batch(self.scratch / "jobs" / name, len(tasks), shared)
-        batch.run(function, tasks, self.cmd, self.out / "log", memory, gpu)
+        batch = Batch(self.scratch / "jobs" / name, len(tasks), self.shared)
+        batch.run(function, tasks, self.cmd, self.out / "log", memory, gpu, libraries)
         return batch
 
     def run(self, name: str, function: Callable[..., Result], *arguments: Any, **resources: Any) -> Result:

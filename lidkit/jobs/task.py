@@ -4,6 +4,7 @@ from shlex import quote
 
 from lidkit.jobs.request import Request
 
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 # The traps make each shell outlast its command on TERM, so that the command can tidy up and the log gets
 # its footer. Names start with an underscore because the command and path.sh see them.
 _FUNCTION = """\
@@ -19,8 +20,7 @@ run_task() {{
     {setup}
     trap 'exit 143' TERM
     unset LIDKIT_SLOTS  # a runner inside this task must not wait for the task's own slot
-    export OMP_NUM_THREADS={threads} OPENBLAS_NUM_THREADS={threads} MKL_NUM_THREADS={threads}
-    export VECLIB_MAXIMUM_THREADS={threads}
+    export {thread_limits}
     set -o pipefail
     eval "$_command"
   ) </dev/null >>"$_log" 2>&1
@@ -45,4 +45,5 @@ def task_function(request: Request, setup: str = "") -> str:
         number=f"_log=${{_log//{name}/$1}} _command=${{_command//{name}/$1}}" if name else "",
         setup=setup,
         threads=request.threads,
+        thread_limits=" ".join(f"{variable}={request.threads}" for variable in THREAD_VARIABLES),
     )

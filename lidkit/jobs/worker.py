@@ -1,6 +1,7 @@
 """Function calls sent through a Kaldi-style runner. Each job is `python -m lidkit.jobs.worker FOLDER JOB`.
 
 Arguments and results travel as files in FOLDER, so the runner's command line holds nothing else of the user's.
+In place of the local runner, the jobs are forks of the step where they can be.
 """
 
 import contextlib
@@ -8,6 +9,7 @@ import importlib.util
 import inspect
 import logging
 import logging.handlers
+import mmap
 import os
 import pickle
 import re
@@ -22,15 +24,41 @@ from typing import Any, BinaryIO
 from lidkit import script
 from lidkit.errors import LidkitError
 from lidkit.io.files import atomic, write_text
+from lidkit.jobs import forks, runner
+from lidkit.jobs.request import Request, parse
 
 LOCAL_RUNNER = [sys.executable, "-m", "lidkit.jobs.local"]
 FILESYSTEM_DELAY = 60  # seconds that a file written on one host may take to appear on another
+MAPPED_BYTES, ALIGNMENT = 2**24, 64
 
 
 def _dump(path: Path, *values: object) -> None:
+    """Pickle the values in turn. Large arrays follow the last as they are, for `_load_last` to map."""
+    large: list[memoryview] = []
+
+    def keep_inside(buffer: pickle.PickleBuffer) -> bool:
+        if buffer.raw().nbytes >= MAPPED_BYTES:
+            large.append(buffer.raw())
+        return buffer.raw().nbytes < MAPPED_BYTES
+
+    last = pickle.dumps(values[-1], protocol=5, buffer_callback=keep_inside)
     with atomic(path) as temporary, temporary.open("wb") as file:
-        for value in values:
+        for value in (*values[:-1], (last, [buffer.nbytes for buffer in large])):
             pickle.dump(value, file, protocol=5)
+        for buffer in large:
+            file.write(bytes(-file.tell() % ALIGNMENT))
+            file.write(buffer)
+
+
+def _load_last(file: BinaryIO) -> Any:
+    """The last value that `_dump` wrote. Its large arrays are read only where they are used."""
+    (last, sizes), end, large = pickle.load(file), file.tell(), []
+    if sizes:
+        whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+    for size in sizes:
+        end += -end % ALIGNMENT + size
+        large.append(whole[end - size : end])
+    return pickle.loads(last, buffers=large)
 
 
 def _await(path: Path) -> Path:
@@ -81,6 +109,7 @@ class Batch:
         logs: Path,
         memory: float,
         gpu: bool,
+        libraries: Sequence[str],
     ) -> None:
         pending = [n for n in range(1, self.count + 1) if not (self.folder / f"{n}.result").exists()]
         if not pending:
@@ -100,24 +129,43 @@ class Batch:
             job += "N"
         options = ["--mem", f"{int(memory / 2**20) + 1}M"] * (memory > 0) + ["--gpu", "1"] * gpu
         jobs = [f"{job}={pending[0]}:{pending[-1]}", str(logs / f"{self.folder.name}.{job}.log")]
-        self._submit([*(shlex.split(cmd) or LOCAL_RUNNER), *options, *jobs, *command, job], logs)
+        program, *arguments = [*(shlex.split(cmd) or [""]), *options, *jobs, *command, job]
+        if (not program or forks.is_local_runner(program)) and forks.can_run(request := parse(arguments)):
+            succeeded = self._fork(request, pending, libraries)
+        else:
+            succeeded = self._submit([*([program] if program else LOCAL_RUNNER), *arguments])
+        if not succeeded:
+            raise LidkitError(f"a job failed; see {logs}. The same command resumes from the jobs that finished.")
 
-    def _submit(self, command: list[str], logs: Path) -> None:
+    def _fork(self, request: Request, pending: list[int], libraries: Sequence[str]) -> bool:
+        for name in libraries:
+            importlib.import_module(name)
+        failures = 0
+        with contextlib.closing(forks.execute(request, pending, self.work)) as outcomes:
+            for failures, outcome in enumerate((outcome for outcome in outcomes if outcome.code), 1):
+                self._raise_any_fault()
+                runner.report(request, outcome, with_tail=failures == 1)
+        return not failures
+
+    def _submit(self, command: list[str]) -> bool:
         try:
-            runner = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, errors="replace")
+            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, errors="replace")
         except OSError as error:
             raise LidkitError(f"cannot start the runner {command[0]}: {error.strerror}. Check cmd.sh.") from None
-        with runner:
+        with process:
             try:
-                for line in runner.stderr or ():
-                    for fault in self.folder.glob("*.error"):  # the job's own words say it best
-                        raise LidkitError(fault.read_text(encoding="utf-8"))
+                for line in process.stderr or ():
+                    self._raise_any_fault()
                     sys.stderr.write(line)
-                runner.wait()
+                process.wait()
             finally:
-                runner.terminate()
-        if runner.returncode:
-            raise LidkitError(f"a job failed; see {logs}. The same command resumes from the jobs that finished.")
+                process.terminate()
+        return not process.returncode
+
+    def _raise_any_fault(self) -> None:
+        """A job's own words say best why it failed."""
+        for fault in self.folder.glob("*.error"):
+            raise LidkitError(fault.read_text(encoding="utf-8"))
 
     def __iter__(self) -> Iterator[Any]:
         """The tasks' results, loaded one at a time. What the jobs logged is logged again here, once."""
@@ -128,18 +176,19 @@ class Batch:
                     if notice not in said:
                         said.add(notice)
                         logging.getLogger(__name__).info(notice)
-                yield pickle.load(file)
+                yield _load_last(file)
 
     def work(self, n: int) -> None:
         """Do task n, unless an earlier run did."""
         if (self.folder / f"{n}.result").exists():
             return
+        bytes(30_000_000)  # having freed this, glibc reuses smaller blocks instead of faulting in fresh pages for each
         notices = logging.handlers.BufferingHandler(sys.maxsize)
         logging.getLogger("lidkit").addHandler(notices)
         try:
             with _open_when_visible(self.folder / f"{n}.task") as file:
                 self.shared = pickle.load(file)
-                function, arguments = _import(*pickle.load(file)), pickle.load(file)
+                function, arguments = _import(*pickle.load(file)), _load_last(file)
             result = function(*arguments)
             _dump(
                 self.folder / f"{n}.result",
@@ -164,5 +213,4 @@ def _import(module: str, source: Path, name: str) -> Any:
 
 
 if __name__ == "__main__":
-    bytes(30_000_000)  # having freed this, glibc reuses smaller blocks instead of faulting in fresh pages for each
     script.run(lambda: Batch(Path(sys.argv[1])).work(int(sys.argv[2])))
