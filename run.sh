@@ -147,20 +147,11 @@ if [[ -n $pretrained ]] && begin 5 "vectors from $pretrained"; then
 fi
 
 if begin 6 "back ends and exemplars, calibrated on held-out speakers"; then
-  for system in $systems; do
-    vectors=$exp/vectors/${system%%_*}
-    backend=${system#*_}
-    case $backend in
-      exemplar_*) trainer=(local/train_exemplars.py --encoder "${backend#exemplar_}" --exemplars "$exemplars"
-        --train-on "$exemplars_train_on" --seed "$seed") ;;
-      *) trainer=(steps/train_backend.py --type "$backend") ;;
-    esac
-    start "${trainer[@]}" --cmd "$cmd" --targets "$data/sets/targets" --refit "$refit" \
-      --dev "$vectors/dev" "$vectors/train" "$exp/backends/$system"
-  done
-  finish
-  for system in $systems; do
-    start steps/apply_backend.py "$exp/backends/$system" "$exp/vectors/${system%%_*}/test" "$exp/scores/$system"
+  for front_end in $front_ends; do
+    backends=$(backends_on "$front_end")
+    [[ -n $backends ]] || continue
+    start local/run_backends.py --cmd "$cmd" --backends "$backends" --targets "$data/sets/targets" --refit "$refit" \
+      --exemplars "$exemplars" --exemplars-train-on "$exemplars_train_on" --seed "$seed" "$exp/vectors/$front_end" "$exp"
   done
 fi
 

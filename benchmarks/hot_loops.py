@@ -62,7 +62,11 @@ def main() -> None:
     peak = rate(2 * 2048**3, lambda: square @ square)
     print(f"{hardware()}; matrix multiply at {peak:.0f} GFLOP/s\n\n| Loop | GFLOP/s | Share |\n|---|--:|--:|")
     for title, operations, work in [
-        ("MFCC", 100 * len(mfcc(audio)[0]) * 2 * sum(matrix.size for matrix in mfcc._matrices), lambda: [mfcc(audio) for _ in range(100)]),
+        (
+            "MFCC",
+            100 * len(mfcc(audio)[0]) * 2 * sum(matrix.size for matrix in mfcc._matrices),
+            lambda: [mfcc(audio) for _ in range(100)],
+        ),
         ("UBM E-step", frames * 2 * c * (1 + 2 * d), lambda: ubm.gmm.accumulate(utterances)),
         ("Posteriors and statistics", frames * 2 * c * (1 + 2 * d), lambda: list(map(ubm.gmm.first_order, utterances))),
         ("Extraction", products + n * r**3 / 3, lambda: model.extract(statistics)),

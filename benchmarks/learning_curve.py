@@ -43,7 +43,8 @@ def score(front_ends: list[Sets], utterances: set[str], languages: list[str]) ->
     dev_scores, test_scores = [], []
     for *learning, test in front_ends:
         train, dev = (part[np.array([name.split("@")[0] in utterances for name in part.names])] for part in learning)
-        backend, scores = fit_calibrated(GaussianClassifier(), train.usable(), dev, languages, "all", refit=True)
+        train = train.usable()
+        backend, scores = fit_calibrated(GaussianClassifier(), train, dev, languages, "all", refit_on=train + dev)
         dev_scores.append(scores)
         test_scores.append(backend(test.vectors, test.seconds))
     plain = ~dev.perturbed

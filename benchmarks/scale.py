@@ -91,7 +91,8 @@ def vectors(work: Path, count: int) -> Rows:
 def tables(work: Path, count: int) -> Rows:
     keys = [f"s{number // 20:06d}-{number:07d}" for number in range(count)]
     languages = {key: f"l{number // 20 % 23}" for number, key in enumerate(keys)}
-    DataDir({key: key[:7] for key in keys}, languages, {key: f"/audio/{key}.wav" for key in keys}).write(work / "data")
+    DataDir({key: key[:7] for key in keys}, languages, dict.fromkeys(keys, str(work / "a.wav"))).write(work / "data")
+    (work / "a.wav").touch()
     yield "Validate", measure("utils/validate_data_dir.py", work / "data")
     yield "Fix", measure("utils/fix_data_dir.py", work / "data")
     yield "Split in 16", measure("utils/split_data_dir.py", work / "data", 16)

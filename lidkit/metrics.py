@@ -56,6 +56,17 @@ def convex_hull_eer(miss: np.ndarray, false_alarm: np.ndarray) -> float:
         low, high = (best, high) if miss[best] < false_alarm[best] else (low, best)
 
 
+def _bins(llrs: np.ndarray, is_target: np.ndarray) -> np.ndarray:
+    """For (trials,), twice the number of useful thresholds below each, plus 1 for a target.
+
+    A threshold is of no use within a run of only targets or only non-targets, and most trials lie in such runs.
+    """
+    level = np.unique(llrs, return_inverse=True)[1]
+    share = np.bincount(level, is_target) / np.bincount(level)
+    useful = (share[1:] != share[:-1]) | (share[1:] % 1 > 0)
+    return 2 * np.concatenate([[0], np.cumsum(useful)])[level] + is_target
+
+
 class Trials:
     """Every pairing of a segment with a language of the key, sorted once and measured under any weighting.
 
@@ -70,16 +81,15 @@ class Trials:
         self.languages = np.unique(labels[labels != OUT])
         self.llrs = (scores if raw else detection_llrs(scores, out))[:, self.languages]
         self.is_target = labels[:, None] == self.languages
+        self._errors = (self.llrs > 0) != self.is_target
 
         classes = scores if out is None else np.column_stack([scores, out])  # OUT indexes the last column
         truth = np.take_along_axis(classes, labels[:, None], axis=1)
         self.correct = (classes >= truth).sum(axis=1) == 1  # a tie is not a hit
         self.bits = (log_sum_exp(classes) - truth[:, 0]) / np.log(2)
 
-        self._order = order = self.llrs.argsort(axis=None)
-        self._segment, self._target = order // len(self.languages), self.is_target.ravel()[order]
-        steps = np.diff(self.llrs.ravel()[order], prepend=-np.inf, append=np.inf)
-        self._thresholds = np.flatnonzero(steps > 0)
+        self._bins = _bins(self.llrs.ravel(), self.is_target.ravel())
+        self._bin_count = 2 * (self._bins.max(initial=0) // 2 + 1)
 
     def _class_shares(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each segment's share of its class, and which of the languages were drawn at all."""
@@ -96,26 +106,26 @@ class Trials:
         return priors * shares[:, None] * drawn / max(drawn.sum(), 1)
 
     def _sweep(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The weight of misses and of false alarms at each threshold, from (trials,) weights in sorted order."""
-        miss = np.concatenate([[0], np.cumsum(weights * self._target)])[self._thresholds]
-        rejected = np.concatenate([[0], np.cumsum(weights * ~self._target)])[self._thresholds]
-        return miss, rejected[-1] - rejected
+        """The weight of misses and of false alarms at each threshold, from (segments, languages) weights."""
+        rejected = np.zeros((2, self._bin_count // 2 + 1))
+        np.cumsum(np.bincount(self._bins, weights.ravel(), self._bin_count).reshape(-1, 2).T, 1, out=rejected[:, 1:])
+        return rejected[1], rejected[0, -1] - rejected[0]
 
     def roc(self, counts: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Pooled miss and false-alarm rates, (thresholds,) each."""
-        miss, false_alarm = self._sweep(self._counts(counts)[self._segment])
+        """Pooled miss and false-alarm rates at the curve's corners, (thresholds,) each."""
+        miss, false_alarm = self._sweep(self._counts(counts).repeat(len(self.languages)))
         return miss / max(miss[-1], 1), false_alarm / max(false_alarm[0], 1)
 
     def cavg(self, counts: np.ndarray | None = None) -> float:
-        return float(self._costs(self._counts(counts))[self._errors()].sum())
+        return float(self._costs(self._counts(counts))[self._errors].sum())
 
     def measures(self, counts: np.ndarray | None = None) -> dict[str, float]:
         counts = self._counts(counts)
         costs, shares = self._costs(counts), self._class_shares(counts)[0]
         return {
             "accuracy": float(counts @ self.correct / counts.sum()),
-            "cavg": float(costs[self._errors()].sum()),
-            "min_cavg": float(np.add(*self._sweep(costs.ravel()[self._order])).min()),
+            "cavg": float(costs[self._errors].sum()),
+            "min_cavg": float(np.add(*self._sweep(costs)).min()),
             "eer": convex_hull_eer(*self.roc(counts)),
             "cllr": float(shares @ self.bits / shares.sum()),
         }
@@ -123,16 +133,13 @@ class Trials:
     def by_language(self) -> dict[str, np.ndarray]:
         """Measures of each of `languages`, (languages,) each. Their Cavg and Cllr average to the overall ones."""
         sizes = self.is_target.sum(axis=0)
-        costs = self._costs(self._counts(None)) * self._errors() * len(self.languages)
+        costs = self._costs(self._counts(None)) * self._errors * len(self.languages)
         return {
             "n": sizes,
             "accuracy": self.correct @ self.is_target.astype(float) / sizes,
             "cavg": costs.sum(axis=0),
             "cllr": self.bits @ self.is_target / sizes,
         }
-
-    def _errors(self) -> np.ndarray:
-        return (self.llrs > 0) != self.is_target
 
     def _counts(self, counts: np.ndarray | None) -> np.ndarray:
         return np.ones(len(self.labels)) if counts is None else counts

@@ -46,7 +46,7 @@ def classify(systems: list[System], languages: list[str]) -> Raw:
         train, dev, test = (read_joined(system, name, languages) for name in ("train", "dev", "test"))
         if missing := set(range(len(languages))) - set(train.usable().labels):
             raise LidkitError(f"{system[0] / 'train'} has no speech in {languages[missing.pop()]}. Check its VAD.")
-        backend = training.fit(GaussianClassifier(), train.usable(), languages, [None])
+        backend = training.fit({None: GaussianClassifier()}, train.usable(), languages)
         raw[system] = backend.raw_scores(dev.vectors, dev.seconds), backend.raw_scores(test.vectors, test.seconds)
     return raw
 

@@ -18,6 +18,12 @@ pairs() {
   for front_end in $1; do for backend in $2; do printf ' %s' "${front_end}_$backend"; done; done
 }
 
+# backends_on FRONT_END: the back ends that $systems has for it.
+backends_on() {
+  local system
+  for system in $systems; do if [[ $system == "$1"_* ]]; then printf ' %s' "${system#*_}"; fi; done
+}
+
 # The front ends that stage 5 has made. Only Whisper has a decoder, and --pretrained-layers may leave it out.
 pretrained_front_ends() {
   if [[ -f $exp/extractor/pretrained/decoder/final.json ]]; then echo pretrained decoder tokens; else echo pretrained; fi

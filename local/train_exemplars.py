@@ -22,17 +22,10 @@ def main() -> None:
     parser.add_argument("--lda", type=script.boolean, default="true", help="apply LDA and WCCN first")
     parser.add_argument("--threshold", type=float, help="of the soft encoders (default: by cross-validation)")
     parser.add_argument("--seed", type=int, default=0, help="for k-means")
-    backend.add_options(parser)
+    backend.add_arguments_for_one(parser)
     args = parser.parse_args()
-    backend.run(
-        args,
-        "exemplar.ExemplarClassifier",
-        encoder=None if args.encoder == "none" else args.encoder,
-        exemplars=args.exemplars,
-        lda=args.lda,
-        threshold=args.threshold,
-        random_state=args.seed,
-    )
+    options = {"exemplars": args.exemplars, "lda": args.lda, "threshold": args.threshold, "random_state": args.seed}
+    backend.train({args.out: backend.Plan.exemplar(args.encoder, args.train_on, **options)}, args.train, args.dev, args)
 
 
 if __name__ == "__main__":

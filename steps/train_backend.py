@@ -15,15 +15,13 @@ Example:
 from lidkit import script
 from lidkit.jobs import backend
 
-MODULES = {"gaussian": "linear", "cosine": "linear", "logistic": "linear", "mapping": "mapping"}
-
 
 def main() -> None:
     parser = script.parser(__doc__)
-    parser.add_argument("--type", choices=MODULES, default="gaussian", help="see above")
-    backend.add_options(parser)
+    parser.add_argument("--type", choices=backend.CLASSIC, default="gaussian", help="see above")
+    backend.add_arguments_for_one(parser)
     args = parser.parse_args()
-    backend.run(args, f"{MODULES[args.type]}.{args.type.title()}Classifier")
+    backend.train({args.out: backend.Plan.classic(args.type, args.train_on)}, args.train, args.dev, args)
 
 
 if __name__ == "__main__":

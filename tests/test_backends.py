@@ -33,7 +33,7 @@ def clouds(count, classes=3, dim=6, seed=0):
         GaussianClassifier(),
         CosineClassifier(),
         LogisticClassifier(1e-3),
-        ExemplarClassifier("gaussian"),
+        ExemplarClassifier("gaussian", exemplars=2),  # more only split the checks' two-dimensional blobs
         ExemplarEncoder(),
     ],
     ids=lambda estimator: type(estimator).__name__,

@@ -27,12 +27,17 @@ class LanguageClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("a classifier needs two classes or more, and these labels hold only one class")
-        speakers = np.arange(len(X)) if groups is None else np.unique(groups, return_inverse=True)[1]
+        speakers = np.arange(len(X)) if groups is None else _numbered(groups)
         self.scorer_ = self._fit(X, labels, speakers)
         return self
 
     def _fit(self, vectors: np.ndarray, labels: np.ndarray, speakers: np.ndarray) -> Layer:
         raise NotImplementedError
+
+    def settled(self) -> "LanguageClassifier":
+        """An unfitted copy, in which each setting that this fit chose for itself is fixed at that choice."""
+        chosen = {name: getattr(self, f"{name}_", value) for name, value in self.get_params().items()}
+        return type(self)(**chosen)
 
     def scores(self, X: Any) -> np.ndarray:
         """(segments, classes), even for two classes."""
@@ -49,6 +54,13 @@ class LanguageClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         best = self.scores(X).argmax(axis=1)
         return self.classes_[best]
+
+
+def _numbered(names: Any) -> np.ndarray:
+    """Each name's place in sorted order. np.unique would sort every repeat too, slowly for Python's strings."""
+    names = np.asarray(names).tolist()
+    place = {name: number for number, name in enumerate(sorted(set(names)))}
+    return np.array([place[name] for name in names])
 
 
 def sphere(vectors: np.ndarray) -> Chain:

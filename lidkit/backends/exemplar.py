@@ -78,7 +78,8 @@ class ExemplarEncoder(TransformerMixin, BaseEstimator):
 class ExemplarClassifier(LanguageClassifier):
     """Scores are distances to the hyperplanes of one-versus-all linear SVMs.
 
-    `encoder=None` is the control: the same SVM with no encoding. `lda=False` leaves out LDA and WCCN.
+    `encoder=None` is the control: the same SVM with no encoding. `lda=False` leaves out LDA and WCCN,
+    whose `shrinkage` is that of `CosineClassifier`.
     `penalty` weighs the SVM's squared weights against its mean loss.
     `threshold=None` chooses the soft encoders' threshold by ten-fold cross-validation over speakers.
     """
@@ -92,6 +93,7 @@ class ExemplarClassifier(LanguageClassifier):
         penalty: float = 0.005,
         svm_vectors: int = 15_000,
         random_state: int = 0,
+        shrinkage: float | None = None,
     ) -> None:
         self.encoder = encoder
         self.exemplars = exemplars
@@ -100,9 +102,13 @@ class ExemplarClassifier(LanguageClassifier):
         self.penalty = penalty
         self.svm_vectors = svm_vectors
         self.random_state = random_state
+        self.shrinkage = shrinkage
 
     def _fit(self, vectors: np.ndarray, labels: np.ndarray, speakers: np.ndarray) -> Layer:
-        layers = [CosineClassifier().fit(vectors, labels, speakers).conditioner_ if self.lda else sphere(vectors)]
+        if self.lda:
+            cosine = CosineClassifier(self.shrinkage).fit(vectors, labels, speakers)
+            self.shrinkage_ = cosine.shrinkage_
+        layers: list[Layer] = [cosine.conditioner_ if self.lda else sphere(vectors)]
         for_svm, for_templates = self._divide(labels, speakers)
         points = layers[0](vectors[for_svm])
         if self.encoder:
@@ -132,15 +138,16 @@ class ExemplarClassifier(LanguageClassifier):
 
         def fit(points: np.ndarray, labels: np.ndarray) -> list[Layer]:
             encodings = [dataclasses.replace(encoding, threshold=threshold) for threshold in THRESHOLDS]
-            return [Chain([encode, self._svm(encode(points), labels, tolerance=0.01)]) for encode in encodings]
+            return [Chain([encode, self._svm(encode(points), labels, rough=True)]) for encode in encodings]
 
         return cross_validate(THRESHOLDS, fit, data, folds=10, limit=1500)
 
-    def _svm(self, points: np.ndarray, labels: np.ndarray, tolerance: float = 1e-4) -> Affine:
-        """A cosine kernel on unit vectors is a linear one."""
+    def _svm(self, points: np.ndarray, labels: np.ndarray, rough: bool = False) -> Affine:
+        """A cosine kernel on unit vectors is a linear one. A `rough` fit ranks settings as well, in half the time."""
         centre = points.mean(axis=0)  # liblinear penalises the intercept, which centring makes small
         spread = max(float(points.var(axis=0).sum()), 1e-12)  # some encodings hardly vary, and would be over-penalised
-        svm = LinearSVC(C=1 / (self.penalty * len(points)), dual=False, tol=tolerance, class_weight="balanced")
+        solver = {"dual": True, "tol": 0.5, "random_state": 0} if rough else {"dual": False}
+        svm = LinearSVC(C=1 / (self.penalty * len(points)), class_weight="balanced", **solver)
         svm.fit((points - centre) / spread**0.5, labels)
         weights = svm.coef_ / spread**0.5
         norms = np.maximum(np.linalg.norm(weights, axis=1), 1e-6)

@@ -1,7 +1,9 @@
 """From labelled vectors to a calibrated back end."""
 
+import copy
 import dataclasses
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -30,8 +32,8 @@ class Examples:
     durations: np.ndarray  # the nominal seconds of a cut; 0 for a whole utterance
     perturbed: np.ndarray
 
-    def __getitem__(self, rows: np.ndarray) -> "Examples":
-        if rows.dtype == bool and rows.all():
+    def __getitem__(self, rows: np.ndarray | slice) -> "Examples":
+        if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
             return self
         return Examples(*(column[rows] for column in vars(self).values()))
 
@@ -47,13 +49,13 @@ class Examples:
         return bool(np.bincount(self.labels[self.durations == duration], minlength=languages).min() >= MIN_CUTS)
 
 
-def fit(estimator: "LanguageClassifier", train: Examples, languages: list[str], groups: list[float | None]) -> Backend:
+def fit(estimators: Mapping[float | None, "LanguageClassifier"], train: Examples, languages: list[str]) -> Backend:
     """An uncalibrated back end with one scorer for each group: a nominal duration, or None for all examples."""
     scorers = []
-    for duration in groups:
+    for duration, estimator in estimators.items():
         part = train if duration is None else train[train.durations == duration]
         scorers.append(estimator.fit(part.vectors, part.labels, part.speakers).scorer_)
-    return Backend(languages, scorers, [duration or 0.0 for duration in groups])
+    return Backend(languages, scorers, [duration or 0.0 for duration in estimators])
 
 
 def choose_groups(train: Examples, languages: int, train_on: str) -> list[float | None]:
@@ -72,16 +74,17 @@ def fit_calibrated(
     dev: Examples,
     languages: list[str],
     train_on: str,
-    refit: bool,
+    refit_on: Examples | None,
 ) -> tuple[Backend, np.ndarray]:
     """A back end, and the (segments, languages) scores that it gave `dev` before it had seen those speakers.
 
-    With `refit`, the scorers then learn from `dev` as well, and keep the calibration.
+    The scorers then learn again from `refit_on`, which is both sets. They keep the settings that cross-validation
+    chose, since other settings would change the scale of their scores, and so the calibration still holds.
     """
-    groups = choose_groups(train, len(languages), train_on)
-    backend = fit(estimator, train, languages, groups)
+    estimators = {group: copy.copy(estimator) for group in choose_groups(train, len(languages), train_on)}
+    backend = fit(estimators, train, languages)
     scores, plain = backend.raw_scores(dev.vectors, dev.seconds)[None], ~dev.perturbed
     calibration = fit_regularized(scores[:, plain], dev.labels[plain], dev.seconds[plain], dev.speakers[plain])
-    if refit:
-        backend = fit(estimator, train + dev, languages, groups)
+    if refit_on:
+        backend = fit({group: fitted.settled() for group, fitted in estimators.items()}, refit_on, languages)
     return dataclasses.replace(backend, calibration=calibration), calibration(scores, dev.seconds)

@@ -12,7 +12,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from types import ModuleType
@@ -57,10 +57,10 @@ def _fault(place: str, error: Exception) -> LidkitError:
     return LidkitError(f"{place}: {error.strerror if isinstance(error, OSError) else error}")
 
 
-def _read(location: str) -> np.ndarray:
+def _read(location: str, opener: Callable[[str], AbstractContextManager[BinaryIO]] = _open) -> np.ndarray:
     source, offset, rows, columns = _parse(location)
     try:
-        with _open(source) as file:
+        with (opener if offset else _open)(source) as file:
             if offset:
                 file.seek(offset)
             array = decode(io.BytesIO(file.read()) if rows and not file.seekable() else file, rows)
@@ -106,11 +106,18 @@ def _read_scp(source: str) -> Iterator[tuple[str, np.ndarray]]:
         table = parse_table(text, source)
     else:
         table = read_table(source)
-    for key, location in table.items():
-        try:
-            yield key, _read(location)
-        except LidkitError as error:
-            raise _fault(f"{source}, entry {key}", error) from None
+    with ExitStack() as stack:
+
+        @functools.lru_cache(1)
+        def kept_open(archive: str) -> AbstractContextManager[BinaryIO]:
+            stack.close()
+            return nullcontext(stack.enter_context(_open(archive)))
+
+        for key, location in table.items():
+            try:
+                yield key, _read(location, kept_open)
+            except LidkitError as error:
+                raise _fault(f"{source}, entry {key}", error) from None
 
 
 def _read_ark(source: str) -> Iterator[tuple[str, np.ndarray]]:

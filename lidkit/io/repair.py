@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import os
 import shutil
 from collections import Counter
 from collections.abc import Collection
@@ -45,7 +46,8 @@ def _note_oddities(data: DataDir, folder: Path) -> None:
     spellings = Counter(language.casefold() for language in languages)
     if alike := sorted(language for language in languages if spellings[language.casefold()] > 1):
         log.warning("%s: %s differ only in case, and count as different", folder / "utt2lang", some(alike))
-    sources = ((recording, parse_entry(entry)) for recording, entry in data.wav.items())
+    doubtful = (item for item in data.wav.items() if not os.path.isfile(item[1]))  # noqa: PTH113 (far quicker)
+    sources = ((recording, parse_entry(entry)) for recording, entry in doubtful)
     if absent := [recording for recording, source in sources if source and not audio_files(source.path)]:
         log.warning("%s: no audio file for %s", where(folder / "wav.scp", absent[0]), some(absent))
 

@@ -84,5 +84,8 @@ def _rows(path: Path) -> list[tuple[int, list[str]]]:
     # Our own tables are never quoted, so a quote in one belongs to an id.
     quote = None if separator == "\t" and '"' not in lines[start] else '"'
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, quotechar=quote)
-    rows = ((start + reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
-    return [(line, cells[: max(n for n, cell in enumerate(cells) if cell) + 1]) for line, cells in rows if any(cells)]
+    rows = [(start + reader.line_num, list(map(str.strip, cells))) for cells in reader]
+    for _, cells in rows:
+        while cells and not cells[-1]:  # spreadsheets pad their rows
+            cells.pop()
+    return [(line, cells) for line, cells in rows if cells]

@@ -1,8 +1,13 @@
 """Vector directories: one vector for each segment, with the tables that say what each segment is."""
 
+import dataclasses
+import itertools
 import logging
+import operator
+import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cache, reduce
 from pathlib import Path
 
 import numpy as np
@@ -25,35 +30,55 @@ ASSUMED_SECONDS = 10.0  # of speech, where another program made the vectors or s
 
 def read_vectors(folder: Path, data: DataDir) -> tuple[np.ndarray, np.ndarray]:
     """The vectors (segments, R) of the folder's `data`, in its order, and their seconds of speech (segments,)."""
-    source, row_of = _source(folder), {segment: row for row, segment in enumerate(data.utt2spk)}
-    vectors, seconds = np.empty((0, 0), np.float32), read_seconds(folder, list(row_of))
-    for segment, vector in read_archive(source):
-        if not vectors.size:
-            vectors = np.zeros((len(row_of), vector.size), np.float32)
-        if vector.shape != vectors.shape[1:] or not np.isfinite(vector).all():
-            raise LidkitError(f"{source}: {segment} is not a vector of {vectors.shape[1]} finite numbers.")
-        if segment in row_of:
-            vectors[row_of.pop(segment)] = vector
-    if row_of:
-        raise LidkitError(f"{source} has no vector for {some(row_of)}. Extract them, or run utils/fix_data_dir.py.")
-    return vectors, seconds
+    segments = list(data.utt2spk)
+    return _gather([(folder, segments)]), read_seconds(folder, segments)
+
+
+def _gather(parts: Sequence[tuple[Path, Sequence[str]]]) -> np.ndarray:
+    """The vectors of each folder's segments in turn, as the rows of one array."""
+    vectors, rows = np.empty((0, 0), np.float32), itertools.count()
+    for folder, segments in parts:
+        source, row_of = _source(folder), dict(zip(segments, rows, strict=False))
+        for segment, vector in read_archive(source):
+            if not vectors.size:
+                vectors = np.zeros((sum(len(segments) for _, segments in parts), vector.size), np.float32)
+            if vector.shape != vectors.shape[1:] or not np.isfinite(vector).all():
+                raise LidkitError(
+                    f"{source}: {segment} is not a vector of {vectors.shape[1]} finite numbers. "
+                    "Extract all vectors with one extractor."
+                )
+            if segment in row_of:
+                vectors[row_of.pop(segment)] = vector
+        if row_of:
+            raise LidkitError(f"{source} has no vector for {some(row_of)}. Extract them, or run utils/fix_data_dir.py.")
+    return vectors
+
+
+def describe(folder: Path, languages: list[str]) -> Examples:
+    """A folder's examples, with each language as its place in `languages`, and as yet with vectors of length 0."""
+    data = DataDir.read(folder, needs=["utt2lang"])
+    segments, plain = list(data.utt2spk), set(originals(data))
+    number = {language: place for place, language in enumerate(languages)}
+    nominal, duration = data.extra.get("utt2condition", {}), cache(duration_of)
+    return Examples(
+        np.array(segments, object),
+        np.empty((len(segments), 0), np.float32),
+        np.array([number.get(language, -1) for language in data.utt2lang.values()]),
+        np.array(list(map(sys.intern, data.utt2spk.values())), object),
+        read_seconds(folder, segments),
+        np.array([duration(nominal.get(segment, WHOLE)) for segment in segments]),
+        np.array([segment not in plain for segment in segments]),
+    )
+
+
+def with_vectors(parts: Sequence[tuple[Path, Examples]]) -> Examples:
+    """The examples that `describe` gave for each folder, or some of them, joined and with their vectors."""
+    joined = reduce(operator.add, (examples for _, examples in parts))
+    return dataclasses.replace(joined, vectors=_gather([(folder, list(part.names)) for folder, part in parts]))
 
 
 def read_examples(folder: Path, languages: list[str]) -> Examples:
-    """The labelled vectors of a folder, with each language as its place in `languages`."""
-    data = DataDir.read(folder, needs=["utt2lang"])
-    vectors, seconds = read_vectors(folder, data)
-    number, plain = {language: place for place, language in enumerate(languages)}, set(originals(data))
-    nominal = data.extra.get("utt2condition", {})
-    return Examples(
-        np.array(list(data.utt2spk), object),
-        vectors,
-        np.array([number.get(language, -1) for language in data.utt2lang.values()]),
-        np.array(list(data.utt2spk.values()), object),
-        seconds,
-        np.array([duration_of(nominal.get(segment, WHOLE)) for segment in data.utt2spk]),
-        np.array([segment not in plain for segment in data.utt2spk]),
-    )
+    return with_vectors([(folder, describe(folder, languages))])
 
 
 def read_seconds(folder: Path, segments: list[str]) -> np.ndarray:
