@@ -2,7 +2,7 @@
 
 import math
 
-BATCH = 512  # segments that the extractor takes at a time: enough for its products to run at full rate
+BATCH = 480  # segments that the extractor takes at a time: enough for its products to run at full rate
 PROCESS_BYTES = 200e6
 # Both rules follow cross-validation on 5, 25 and 100 minutes of real speech, and end at the papers' sizes.
 GAUSSIANS = (2, 4, 8, 16, 32, 64, 128, 256, 512, 1024)

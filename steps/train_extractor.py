@@ -12,7 +12,7 @@ import itertools
 import logging
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +20,10 @@ import numpy as np
 from lidkit import devices, ivector, script, sizes
 from lidkit.errors import LidkitError
 from lidkit.extractor import Extractor
-from lidkit.io import models
-from lidkit.io.features import FeatureDir, Stored
-from lidkit.io.files import atomic
+from lidkit.io import models, statistics
+from lidkit.io.features import FeatureDir
 from lidkit.io.segments import originals
+from lidkit.io.statistics import Statistics
 from lidkit.io.tables import read_list
 from lidkit.ivector import Accumulators, TotalVariability
 from lidkit.jobs import em
@@ -35,32 +35,9 @@ from lidkit.ubm import Ubm
 log = logging.getLogger("lidkit")
 
 
-def store_statistics(ubm: Ubm, share: list[Stored], longest: int, out: Path, device: str) -> int:
-    """Write the statistics that every iteration reads again. Returns the number of pieces with speech."""
-    with atomic(out) as temporary, temporary.open("wb") as file:
-        count = 0
-        for stored in share:
-            cepstra, speech = stored.read()
-            pieces = math.ceil(len(cepstra) / longest) or 1
-            for piece in zip(np.array_split(cepstra, pieces), np.array_split(speech, pieces), strict=True):
-                if (statistics := ubm.statistics(*piece, device)).any():
-                    file.write(statistics.tobytes())
-                    count += 1
-    return count
-
-
-def batches(statistics: Path, variability: TotalVariability) -> Iterator[np.ndarray]:
-    gaussians, dim, _ = variability.loadings.shape
-    each = 4 * gaussians * (1 + dim)
-    buffer = np.empty((sizes.batch_for(statistics.stat().st_size // each), gaussians, 1 + dim), np.float32)
-    with statistics.open("rb") as file:
-        while count := file.readinto(buffer.data) // each:
-            yield buffer[:count]
-
-
-def accumulate(model: Path, statistics: Path, device: str) -> Accumulators:
-    variability = models.load(model, Extractor).variability
-    return variability.accumulate(batches(statistics, variability), device)
+def accumulate(model: Path, share: Statistics, device: str) -> Accumulators:
+    extractor = models.load(model, Extractor)
+    return extractor.variability.accumulate(share.batches(extractor.ubm, device), device)
 
 
 def update(results: Iterable[Accumulators], gaussians: range, ridge: float, device: str) -> tuple[np.ndarray, float]:
@@ -70,19 +47,18 @@ def update(results: Iterable[Accumulators], gaussians: range, ridge: float, devi
 
 
 def iterate_alone(
-    model: Path, statistics: Path, most: int, ridge: float, device: str
+    model: Path, share: Statistics, most: int, ridge: float, device: str
 ) -> tuple[np.ndarray, list[float]]:
     """A lone job has nobody to pass accumulators to, so it does whole iterations until a checkpoint is due."""
-    variability, objectives = models.load(model, Extractor).variability, []
-    deadline, gaussians = time.monotonic() + em.QUIET_SECONDS, range(len(variability.loadings))
-    while True:
-        loadings, value = update(
-            [variability.accumulate(batches(statistics, variability), device)], gaussians, ridge, device
-        )
+    deadline, objectives = time.monotonic() + em.QUIET_SECONDS, list[float]()
+    ubm, variability = vars(models.load(model, Extractor)).values()
+    while len(objectives) < most and (not objectives or time.monotonic() < deadline):
+        total = variability.accumulate(share.batches(ubm, device), device)
+        loadings, objective = update([total], range(len(total.second)), ridge, device)
+        del total  # before the next is made
         variability = TotalVariability(loadings, variability.posterior_scale)
-        objectives.append(value)
-        if len(objectives) == most or time.monotonic() > deadline:
-            return loadings, objectives
+        objectives.append(objective)
+    return loadings, objectives
 
 
 def require_memory(ubm: Ubm, rank: int, limit: float) -> float:
@@ -105,6 +81,7 @@ def main() -> None:
     parser.add_argument("--num-iters", type=script.positive, default=5, help="EM iterations")
     parser.add_argument("--targets", type=Path, help="a list of the languages to train on (default: all)")
     parser.add_argument("--max-memory", default="", help="a job's limit, such as 4G (default: this machine's)")
+    parser.add_argument("--max-disk", default="8G", help="for statistics; each iteration makes the rest afresh")
     parser.add_argument("--seed", type=int, default=0, help="for the first matrix")
     parser.add_argument(
         "--posterior-scale", type=float, default=0.3, help="what a frame counts for; 1 is the textbook's"
@@ -121,7 +98,7 @@ def main() -> None:
 
     if not (0 < args.posterior_scale <= 1 and args.ridge >= 0):
         raise LidkitError("--posterior-scale must be above 0 and at most 1, and --ridge 0 or more.")
-    model = args.ubm / models.FINAL
+    model, room = args.ubm / models.FINAL, parse_size(args.max_disk)
     ubm, features = models.load(model, Ubm), FeatureDir.read(args.features)
     features.require_match(ubm, model)
     data = features.data
@@ -147,9 +124,12 @@ def main() -> None:
     with step:
         gpu = devices.is_gpu(args.device)
         shares = [[features[utterance] for utterance in share] for share in step.shares(list(data.utt2spk))]
-        files = [step.scratch / f"statistics.{job}" for job in range(len(shares))]
-        tasks = [(ubm, share, longest, file, args.device) for share, file in zip(shares, files, strict=True)]
-        if not sum(step.map("statistics", store_statistics, tasks, 400e6, gpu, devices.LIBRARIES)):
+        tasks = [
+            (ubm, share, longest, step.scratch / f"statistics.{job}", room / len(shares), args.device)
+            for job, share in enumerate(shares)
+        ]
+        stored = list(step.map("statistics", statistics.store, tasks, 400e6, gpu, devices.LIBRARIES))
+        if not any(share.count for share in stored):
             raise LidkitError(f"{args.features / 'vad.scp'} marks no speech. Run steps/make_mfcc.py again.")
         if not em.checkpoint(step, 0).exists():
             shape = (*ubm.gmm.means.shape, rank)
@@ -161,11 +141,11 @@ def main() -> None:
 
         def improve(iteration: int, model: Path) -> tuple[Extractor, list[float]]:
             name, options = f"acc.{iteration}", (args.ridge * args.posterior_scale, args.device)
-            if len(files) == 1:
-                task = model, files[0], args.num_iters - iteration + 1, *options
+            if len(stored) == 1:
+                task = model, stored[0], args.num_iters - iteration + 1, *options
                 loadings, objectives = step.run(name, iterate_alone, *task, memory=memory, gpu=gpu)
             else:
-                parts = step.map(name, accumulate, [(model, file, args.device) for file in files], memory, gpu)
+                parts = step.map(name, accumulate, [(model, share, args.device) for share in stored], memory, gpu)
                 updates = step.map(f"update.{iteration}", update, [(parts, r, *options) for r in ranges], memory, gpu)
                 pieces, (objective, *_) = zip(*updates, strict=True)
                 loadings, objectives = np.concatenate(pieces), [objective]

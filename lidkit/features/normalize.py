@@ -11,7 +11,7 @@ def by_utterance(features: np.ndarray, variance: bool = True) -> np.ndarray:
     average = np.full(len(features), 1 / len(features), features.dtype)
     centred = features - average @ features
     if variance:
-        centred /= np.sqrt(np.maximum(average @ np.square(centred), VARIANCE_FLOOR))
+        centred /= np.sqrt(np.maximum(np.einsum("ij,ij->j", centred, centred) / len(features), VARIANCE_FLOOR))
     return centred
 
 

@@ -24,6 +24,8 @@ from lidkit.jobs.runner import Outcome
 from lidkit.jobs.slots import claim
 from lidkit.jobs.task import THREAD_VARIABLES
 
+MOST_OBJECTS = 600_000  # forks would inherit a large corpus's tables, and its long jobs gain nothing by a quick start
+
 
 def is_local_runner(program: str) -> bool:
     """Whether this is utils/run.py or a copy of it. Any other runner must see every job."""
@@ -32,9 +34,9 @@ def is_local_runner(program: str) -> bool:
 
 
 def can_run(request: Request) -> bool:
-    """Threads, GPUs, torch and macOS's system libraries do not survive a fork."""
-    alone = request.threads == 1 and not int(request.options.get("gpu", 0))
-    return alone and sys.platform == "linux" and "torch" not in sys.modules
+    # Threads, GPUs, torch and macOS's system libraries do not survive a fork.
+    plain = request.threads == 1 and not int(request.options.get("gpu", 0)) and "torch" not in sys.modules
+    return plain and sys.platform == "linux" and sys.getallocatedblocks() < MOST_OBJECTS
 
 
 def execute(request: Request, tasks: list[int], work: Callable[[int], None]) -> Generator[Outcome, None, None]:
