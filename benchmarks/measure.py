@@ -25,7 +25,7 @@ class Cost:
         return Cost(self.cpu + other.cpu, self.wall + other.wall, max(self.memory, other.memory))
 
     def __str__(self) -> str:
-        return f"{self.cpu:.1f} | {self.wall:.1f} | {self.memory:.2f}"
+        return f"{self.cpu:.{2 if self.cpu < 1 else 1}f} | {self.wall:.1f} | {self.memory:.2f}"
 
 
 def measure(*command: object, cwd: Path = ROOT) -> Cost:

@@ -4,17 +4,19 @@
   recipe    run.sh stage by stage at 1024 Gaussians and 400 dimensions, on synthetic speech with an hour-long recording
   vectors   back ends, exemplars, fusion and scoring on random 400-dimensional vectors in 23 languages
   tables    the data-directory scripts
+  scripts   the start of each script
 
 Example:
     benchmarks/scale.py recipe --size 100 /tmp/scale
 """
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 import soundfile
-from measure import Cost, hardware, measure
+from measure import ROOT, Cost, hardware, measure
 
 from lidkit import script
 from lidkit.io.archive import ArchiveWriter
@@ -78,6 +80,9 @@ def vectors(work: Path, count: int) -> Rows:
         locations = {key: f"{work / name}/ivector.ark:{offset}" for key, offset in writer.offsets.items()}
         DataDir(speakers, languages, extra={"ivector.scp": locations}).write(work / name)
 
+    for source in ("ark", "scp"):
+        reader = "import sys; from lidkit.io.archive import read_archive; sum(1 for _ in read_archive(sys.argv[1]))"
+        yield f"Read the training {source}", measure(sys.executable, "-c", reader, work / f"train/ivector.{source}")
     trainers = {kind: ["steps/train_backend.py", "--type", kind] for kind in ("gaussian", "logistic")}
     trainers["exemplar"] = ["local/train_exemplars.py", "--encoder", "gaussian"]
     for kind, trainer in trainers.items():
@@ -100,12 +105,27 @@ def tables(work: Path, count: int) -> Rows:
     yield "Combine", measure("utils/combine_data_dir.py", work / "both", work / "data", work / "subset")
 
 
+def scripts(_: Path, tries: int) -> Rows:
+    def best(*command: object) -> Cost:
+        return min((measure(*command) for _ in range(tries)), key=lambda cost: cost.cpu)
+
+    yield "python -c 'import numpy'", best(sys.executable, "-c", "import numpy")
+    paths = [path for folder in ("steps", "local", "utils") for path in ROOT.glob(f"{folder}/*.py")]
+    costs = {f"{path.relative_to(ROOT)} --help": best(path, "--help") for path in paths}
+    yield from sorted(costs.items(), key=lambda item: item[1].cpu)
+
+
 def main() -> None:
     parser = script.parser(__doc__)
-    kinds = {"recipe": (recipe, 10), "vectors": (vectors, 500_000), "tables": (tables, 1_000_000)}
+    kinds: dict[str, tuple[Callable[[Path, int], Rows], int]] = {
+        "recipe": (recipe, 10),
+        "vectors": (vectors, 500_000),
+        "tables": (tables, 1_000_000),
+        "scripts": (scripts, 3),
+    }
     parser.add_argument("kind", choices=list(kinds))
     parser.add_argument(
-        "--size", type=script.positive, help="hours, in tens (10); vectors (500000); utterances (1000000)"
+        "--size", type=script.positive, help="hours, in tens (10); vectors (500000); utterances (1000000); tries (3)"
     )
     parser.add_argument("work", type=Path, help="a folder for the data")
     args = parser.parse_args()

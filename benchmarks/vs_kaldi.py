@@ -113,10 +113,25 @@ def write_segments(corpus: Path, work: Path, hours: float) -> None:
         DataDir({name: name for name in wav}, wav=wav).write(work / f"{seconds}s")
 
 
+def mfcc_step(work: Path, data: str, windows: str, out: Path) -> list[object]:
+    options = ["--mfcc-config", work / "mfcc.conf", "--vad-config", CONF / "vad.conf", "--windows", windows]
+    return ["steps/make_mfcc.py", *options, work / data, out]
+
+
+def lidkit_steps(work: Path, out: Path) -> dict[str, list[object]]:
+    """The commands from the 10 s segments in `work` to their i-vectors in `out`."""
+    features, textbook = out / "mfcc/w20", ["--ivector-dim", 400, "--posterior-scale", 1, "--ridge", 0]
+    return {
+        "features": mfcc_step(work, "10s", "20", out / "mfcc"),
+        "ubm": ["steps/train_ubm.py", "--sdc-config", CONF / "sdc.conf", "--num-gauss", 1024, features, out / "ubm"],
+        "extractor": ["steps/train_extractor.py", *textbook, out / "ubm", features, out / "extractor"],
+        "extraction": ["steps/extract_ivectors.py", out / "extractor", features, out / "vectors"],
+    }
+
+
 def lidkit_features(work: Path, data: str, windows: str, out: str) -> tuple[Cost, Cost]:
     """The step's cost; and that of normalisation and SDC, which lidkit does not store but repeats in later steps."""
-    options = ["--mfcc-config", work / "mfcc.conf", "--vad-config", CONF / "vad.conf", "--windows", windows]
-    cost = measure("steps/make_mfcc.py", *options, work / data, work / out)
+    cost = measure(*mfcc_step(work, data, windows, work / out))
     sdc, began = read_conf(CONF / "sdc.conf", Sdc), time.thread_time()
     for features in map(FeatureDir.read, (work / out).glob("w*")):
         for utterance in features.data.utt2spk:
@@ -127,21 +142,17 @@ def lidkit_features(work: Path, data: str, windows: str, out: str) -> tuple[Cost
 
 def compare_steps(corpus: Path, work: Path, hours: float, skip: str) -> Iterator[tuple[str, Cost, Cost]]:
     write_segments(corpus, work, hours)
-    kaldi, long = Kaldi(work, 1024, 400), work / "mfcc/w20"
+    kaldi, steps = Kaldi(work, 1024, 400), lidkit_steps(work, work)
     theirs, (ours, sdc) = kaldi.features("10s"), lidkit_features(work, "10s", "20", "mfcc")
     yield "Features, one window", theirs, ours + sdc
     five = sum((kaldi.features("10s", window) for window in (10, 15, 20, 25, 30)), Cost())
     yield "Features, five windows", five, sum(lidkit_features(work, "10s", "10 15 20 25 30", "five"), Cost())
 
-    ubm = ["steps/train_ubm.py", "--sdc-config", CONF / "sdc.conf", "--num-gauss", 1024, long, work / "ubm"]
-    textbook = ["--ivector-dim", 400, "--posterior-scale", 1, "--ridge", 0]
-    extractor = ["steps/train_extractor.py", *textbook, work / "ubm", long, work / "extractor"]
-    extract = ["steps/extract_ivectors.py", work / "extractor"]
     for title, kaldi_step, command in [
         # lidkit grows its first mixture on 200 frames a Gaussian, with the work of four passes at full size.
-        ("UBM training", lambda: kaldi.ubm("10s", 200 * 1024, first_passes=4), ubm),
-        ("Extractor training, five iterations", lambda: kaldi.extractor("10s", 5), extractor),
-        ("Extraction, 10 s segments", lambda: kaldi.extract("10s"), [*extract, long, work / "vectors"]),
+        ("UBM training", lambda: kaldi.ubm("10s", 200 * 1024, first_passes=4), steps["ubm"]),
+        ("Extractor training, five iterations", lambda: kaldi.extractor("10s", 5), steps["extractor"]),
+        ("Extraction, 10 s segments", lambda: kaldi.extract("10s"), steps["extraction"]),
     ]:
         costs = kaldi_step(), measure(*command)
         theirs, ours = theirs + costs[0], ours + costs[1]
@@ -154,7 +165,7 @@ def compare_steps(corpus: Path, work: Path, hours: float, skip: str) -> Iterator
         yield (
             "Extraction, 3 s segments",
             kaldi.extract("3s"),
-            measure(*extract, work / "short/w20", work / "3s-vectors"),
+            measure("steps/extract_ivectors.py", work / "extractor", work / "short/w20", work / "3s-vectors"),
         )
 
 

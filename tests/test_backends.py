@@ -14,6 +14,7 @@ from lidkit.backends.encoding import ENCODERS, Encoding, sparse_codes
 from lidkit.backends.exemplar import ExemplarClassifier, ExemplarEncoder
 from lidkit.backends.layers import Chain, unit_length
 from lidkit.backends.linear import ClassMoments, CosineClassifier, GaussianClassifier, LogisticClassifier
+from lidkit.backends.training import Examples, fit_calibrated
 from lidkit.errors import LidkitError
 from lidkit.io.datadir import DataDir
 from lidkit.io.vectors import read_vectors
@@ -149,3 +150,21 @@ def test_accuracy_on_real_ivectors(estimator, least, most, shared):
         for train, test in GroupKFold(5).split(vectors, labels, groups)
     ]
     assert least < np.concatenate(hits).mean() < most
+
+
+@pytest.mark.parametrize("estimator", [GaussianClassifier(), LogisticClassifier(), ExemplarClassifier("soft")])
+def test_a_refit_keeps_the_settings_that_its_calibration_was_made_for(estimator, monkeypatch):
+    vectors, labels = clouds(90)
+    names = np.arange(90).astype(str)
+    both = Examples(names, vectors, labels, names, np.full(90, 5.0), np.zeros(90), np.zeros(90, bool))
+    searched = []
+
+    def search(candidates, fit, data, *_, **__):
+        searched.append(len(data[0]))
+        return candidates[0]
+
+    for module in ("linear", "exemplar"):
+        monkeypatch.setattr(f"lidkit.backends.{module}.cross_validate", search)
+    once, refitted = (fit_calibrated(estimator, both[:60], both[60:], list("abc"), "all", on)[0] for on in (None, both))
+    assert set(searched) == {60}
+    assert not np.allclose(once(vectors, both.seconds), refitted(vectors, both.seconds))

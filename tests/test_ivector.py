@@ -8,6 +8,7 @@ from conftest import require
 from scipy.special import logsumexp
 from scipy.stats import norm
 
+from lidkit import devices
 from lidkit import gmm as mixtures
 from lidkit.devices import packed_places
 from lidkit.gmm import Gmm
@@ -62,6 +63,13 @@ def test_mixture_statistics_follow_the_equations(frames, device):
     pruned = gmm.first_order(data, device=device)
     assert pruned[:, 0].sum() == pytest.approx(frames, rel=1e-5)
     assert np.abs(pruned[:, 0] - moments[:, 0]).sum() < 0.005 * frames
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 5), (24, 301)])
+@pytest.mark.parametrize("density", [0, 0.02, 0.5, 1])
+def test_true_places_are_numpys(shape, density, device):
+    mask, ops = np.random.default_rng(0).random(shape) < density, devices.get(device)
+    np.testing.assert_array_equal(ops.numpy(ops.true_places(ops.array(mask))), np.flatnonzero(mask))
 
 
 def test_mixture_em_rises_and_finds_the_clusters():

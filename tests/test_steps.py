@@ -184,6 +184,33 @@ def test_a_killed_job_is_named_and_the_rerun_resumes_to_the_same_model(exp, tmp_
     np.testing.assert_allclose(resumed.variability.loadings, whole.variability.loadings, atol=1e-4)
 
 
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_statistics_beyond_the_disk_limit_are_made_afresh_to_the_same_model(jobs, exp, tmp_path):
+    sizes = runner(tmp_path, f"cat {tmp_path}/out/.partial/*/*/statistics.* 2>/dev/null | wc -c >{tmp_path}/size")
+    options = ["--ivector-dim", 3, "--max-disk", "4K", "--nj", jobs, "--cmd", sizes]
+    call("steps/train_extractor.py", *options, exp / "ubm", exp / "mfcc/w20", tmp_path / "out")
+    ours, whole = (models.load(folder / "final.json", Extractor) for folder in (tmp_path / "out", exp / "extractor"))
+    np.testing.assert_allclose(ours.variability.loadings, whole.variability.loadings, atol=1e-4)
+    assert int((tmp_path / "size").read_text()) == 2 * 4 * 8 * 81  # two utterances of the ten
+
+
+def test_back_ends_trained_together_are_those_trained_alone(recipe, tmp_path):
+    vectors, together = recipe / "exp/vectors/w20", tmp_path / "backends"
+    call("local/run_backends.py", "--backends", "cosine", vectors, tmp_path)
+    date = (together / "w20_cosine/step.json").stat().st_mtime_ns
+    call("local/run_backends.py", "--backends", "cosine logistic exemplar_soft", vectors, tmp_path)
+    assert (together / "w20_cosine/step.json").stat().st_mtime_ns == date
+    for name, trainer in {
+        "logistic": ["steps/train_backend.py", "--type", "logistic"],
+        "exemplar_soft": ["local/train_exemplars.py", "--encoder", "soft"],
+    }.items():
+        call(*trainer, "--dev", vectors / "dev", vectors / "train", tmp_path / name)
+        call("steps/apply_backend.py", tmp_path / name, vectors / "test", tmp_path / f"{name}-scores")
+        alone, shared = (ScoreTable.read(tmp_path / f / "scores.tsv") for f in (f"{name}-scores", f"scores/w20_{name}"))
+        np.testing.assert_allclose(shared.values, alone.values, atol=1e-4)
+    assert "exemplar_soft" in call("local/run_backends.py", "--backends", "soft", vectors, tmp_path, ok=False).stderr
+
+
 def test_a_failed_write_is_named_and_leaves_nothing_to_trust(exp, tmp_path):
     command = [*MFCC, exp / "data", tmp_path / "mfcc"]
     limited = runner(tmp_path, "trap '' XFSZ; ulimit -f 20")  # writes fail part of the way through an archive

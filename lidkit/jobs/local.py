@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Generator
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from threading import Lock, Thread
 
 from lidkit import script
@@ -35,7 +35,7 @@ def execute(request: Request, tasks: list[int]) -> Generator[Outcome, None, None
         for environment in lanes(request, len(tasks)):
             Thread(target=pool.work, args=(environment,), daemon=True).start()
         for _ in tasks:
-            outcome = pool.outcomes.get()
+            outcome = pool.next_outcome()
             if isinstance(outcome, Exception):
                 raise outcome
             yield outcome
@@ -72,7 +72,7 @@ class _Pool:
     """The tasks that wait and those that run. Each lane's thread takes one after another."""
 
     def __init__(self, request: Request, tasks: list[int]) -> None:
-        self.outcomes: SimpleQueue[Outcome | Exception] = SimpleQueue()
+        self._outcomes: SimpleQueue[Outcome | Exception] = SimpleQueue()
         self._request = request
         self._script = task_function(request) + _GUARDED
         self._waiting = iter(tasks)
@@ -87,9 +87,15 @@ class _Pool:
             for task in self._waiting:
                 with claim(Path(slots), request.threads, request.memory) if slots else nullcontext():
                     code = self._run(task, os.environ | environment)
-                self.outcomes.put(Outcome(task, code))
+                self._outcomes.put(Outcome(task, code))
         except Exception as error:
-            self.outcomes.put(error)
+            self._outcomes.put(error)
+
+    def next_outcome(self) -> Outcome | Exception:
+        while True:
+            # A signal may land on a lane's thread, and is then handled only when this one wakes.
+            with suppress(Empty):
+                return self._outcomes.get(timeout=0.2)
 
     def _run(self, task: int, environment: dict[str, str]) -> int | None:
         with self._lock:
