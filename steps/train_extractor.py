@@ -51,12 +51,12 @@ def iterate_alone(
 ) -> tuple[np.ndarray, list[float]]:
     """A lone job has nobody to pass accumulators to, so it does whole iterations until a checkpoint is due."""
     deadline, objectives = time.monotonic() + em.QUIET_SECONDS, list[float]()
-    ubm, variability = vars(models.load(model, Extractor)).values()
+    extractor = models.load(model, Extractor)
     while len(objectives) < most and (not objectives or time.monotonic() < deadline):
-        total = variability.accumulate(share.batches(ubm, device), device)
+        total = extractor.variability.accumulate(share.batches(extractor.ubm, device), device)
         loadings, objective = update([total], range(len(total.second)), ridge, device)
         del total  # before the next is made
-        variability = TotalVariability(loadings, variability.posterior_scale)
+        extractor = Extractor(extractor.ubm, TotalVariability(loadings, extractor.variability.posterior_scale))
         objectives.append(objective)
     return loadings, objectives
 

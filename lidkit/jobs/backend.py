@@ -17,7 +17,6 @@ from lidkit.io import models, vectors
 from lidkit.io.datadir import DataDir
 from lidkit.io.scores import ScoreTable
 from lidkit.io.tables import read_labels, read_list
-from lidkit.jobs.freshness import digest
 from lidkit.jobs.step import Step, add_job_options
 from lidkit.split import hold_out
 from lidkit.system import Backend
@@ -79,10 +78,9 @@ def train(plans: dict[Path, Plan], training: Path, dev: Path | None, args: argpa
         first, *others = map(stack.enter_context, due)
         first.shared += [pattern for step in others for pattern in step.shared]
         staged = {step.staged(): plan for step, plan in due.items()}
-        # A job that an interrupted run finished counts only if it had the same back ends to train.
-        name = f"train.{digest(list(staged))[:6]}" if others else "train"
+        first.forget("train")  # an interrupted run's job may have had other back ends to train
         size = sum(path.stat().st_size for path in inputs if path.suffix == ".ark")
-        first.run(name, _train, staged, *common.values(), memory=1e9 + 2 * size)
+        first.run("train", _train, staged, *common.values(), memory=1e9 + 2 * size)
 
 
 def _train(plans: dict[Path, Plan], languages: list[str], refit: bool, folders: tuple[Path, Path | None]) -> None:

@@ -9,76 +9,24 @@ import importlib.util
 import inspect
 import logging
 import logging.handlers
-import mmap
 import os
 import pickle
 import re
 import shlex
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from lidkit import script
 from lidkit.errors import LidkitError
-from lidkit.io.files import atomic, write_text
+from lidkit.io.files import write_text
 from lidkit.jobs import forks, runner
 from lidkit.jobs.request import Request, parse
+from lidkit.jobs.transfer import dump, load_last, open_when_visible
 
 LOCAL_RUNNER = [sys.executable, "-m", "lidkit.jobs.local"]
-FILESYSTEM_DELAY = 60  # seconds that a file written on one host may take to appear on another
-MAPPED_BYTES, ALIGNMENT = 2**24, 64
-
-
-def _dump(path: Path, *values: object) -> None:
-    """Pickle the values in turn. Large arrays follow the last as they are, for `_load_last` to map."""
-    large: list[memoryview] = []
-
-    def keep_inside(buffer: pickle.PickleBuffer) -> bool:
-        if buffer.raw().nbytes >= MAPPED_BYTES:
-            large.append(buffer.raw())
-        return buffer.raw().nbytes < MAPPED_BYTES
-
-    last = pickle.dumps(values[-1], protocol=5, buffer_callback=keep_inside)
-    with atomic(path) as temporary, temporary.open("wb") as file:
-        for value in (*values[:-1], (last, [buffer.nbytes for buffer in large])):
-            pickle.dump(value, file, protocol=5)
-        for buffer in large:
-            file.write(bytes(-file.tell() % ALIGNMENT))
-            file.write(buffer)
-
-
-def _load_last(file: BinaryIO) -> Any:
-    """The last value that `_dump` wrote. Its large arrays are read only where they are used."""
-    (last, sizes), end, large = pickle.load(file), file.tell(), []
-    if sizes:
-        whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
-    for size in sizes:
-        end += -end % ALIGNMENT + size
-        large.append(whole[end - size : end])
-    return pickle.loads(last, buffers=large)
-
-
-def _await(path: Path) -> Path:
-    deadline = time.monotonic() + FILESYSTEM_DELAY
-    while not path.exists():
-        if time.monotonic() > deadline:
-            raise LidkitError(f"{path} has not appeared in {FILESYSTEM_DELAY} s. Do all hosts share this folder?")
-        time.sleep(0.2)
-        with contextlib.suppress(OSError):
-            list(path.parent.iterdir())  # listing a folder refreshes NFS's cache of it
-    return path
-
-
-@contextlib.contextmanager
-def _open_when_visible(path: Path) -> Iterator[BinaryIO]:
-    """A task or a result, once it and the files that it lists have reached this host."""
-    with _await(path).open("rb") as file:
-        for listed in pickle.load(file):
-            _await(listed)
-        yield file
 
 
 def _shell_word(text: str) -> str:
@@ -119,7 +67,7 @@ class Batch:
         source = Path(inspect.getfile(function)).resolve()
         header = self._shared_files(), self.shared, (function.__module__, source, function.__name__)
         for n in pending:
-            _dump(self.folder / f"{n}.task", *header, tasks[n - 1])
+            dump(self.folder / f"{n}.task", *header, tasks[n - 1])
 
         # Relative where possible: Kaldi's own runners cannot take a space in the log's path.
         logs = logs.relative_to(Path.cwd()) if logs.is_relative_to(Path.cwd()) else logs
@@ -171,12 +119,12 @@ class Batch:
         """The tasks' results, loaded one at a time. What the jobs logged is logged again here, once."""
         said = set()
         for n in range(1, self.count + 1):
-            with _open_when_visible(self.folder / f"{n}.result") as file:
+            with open_when_visible(self.folder / f"{n}.result") as file:
                 for notice in pickle.load(file):
                     if notice not in said:
                         said.add(notice)
                         logging.getLogger(__name__).info(notice)
-                yield _load_last(file)
+                yield load_last(file)
 
     def work(self, n: int) -> None:
         """Do task n, unless an earlier run did."""
@@ -186,11 +134,11 @@ class Batch:
         notices = logging.handlers.BufferingHandler(sys.maxsize)
         logging.getLogger("lidkit").addHandler(notices)
         try:
-            with _open_when_visible(self.folder / f"{n}.task") as file:
+            with open_when_visible(self.folder / f"{n}.task") as file:
                 self.shared = pickle.load(file)
-                function, arguments = _import(*pickle.load(file)), _load_last(file)
+                function, arguments = _import(*pickle.load(file)), load_last(file)
             result = function(*arguments)
-            _dump(
+            dump(
                 self.folder / f"{n}.result",
                 self._shared_files(),
                 [record.getMessage() for record in notices.buffer],
