@@ -26,6 +26,7 @@ from lidkit.io.vectors import Written, write_vector_dir
 from lidkit.jobs.step import Step, add_job_options
 from lidkit.ubm import frame_rate
 
+JOB_SEGMENTS = 20_000  # so that a job's tables stay small, and a stopped run loses little
 Segment = tuple[str, Cut, Stored | None]
 
 
@@ -80,7 +81,7 @@ def main() -> None:
         raise LidkitError(f"{args.features} has none of the utterances that {args.cuts} cuts. Give the same set's.")
 
     with step:
-        names = step.shares(list(cuts), lambda name: cuts[name].utterance)
+        names = step.shares(list(cuts), lambda name: cuts[name].utterance, JOB_SEGMENTS)
         archives = [f"ivector.{job}.ark" for job in range(1, len(names) + 1)]
         shares = [[(name, cuts[name], features.get(cuts[name].utterance)) for name in share] for share in names]
         tasks = [(model, s, step.staged(a), args.device) for s, a in zip(shares, archives, strict=True)]

@@ -70,9 +70,11 @@ class Step:
         """Where to write the output that becomes out/name when the step ends well."""
         return self.scratch / "staged" / name
 
-    def shares(self, items: Sequence[str], group: Callable[[str], str] | None = None) -> list[list[str]]:
-        """The items divided among the jobs."""
-        parts = shares(items, self.nj, group)
+    def shares(
+        self, items: Sequence[str], group: Callable[[str], str] | None = None, largest: int = sys.maxsize
+    ) -> list[list[str]]:
+        """The items divided among the jobs: in several rounds of jobs, if a share would pass about `largest`."""
+        parts = shares(items, self.nj * (len(items) // (self.nj * largest) + 1), group)
         if len(parts) < self.nj:
             log.info(f"using {len(parts)} jobs, not {self.nj}: the data cannot be divided further")
         return parts
@@ -92,7 +94,9 @@ class Step:
         that the jobs need: forks get them from the step, which pays for them once.
         """
         batch = Batch(self.scratch / "jobs" / name, len(tasks), self.shared)
-        batch.run(function, tasks, self.cmd, self.out / "log", memory, gpu, libraries)
+        options = ["--mem", f"{int(memory / 2**20) + 1}M"] * (memory > 0) + ["--gpu", "1"] * gpu
+        options += ["--max-jobs-run", str(self.nj)] * (len(tasks) > self.nj)
+        batch.run(function, tasks, self.cmd, options, self.out / "log", libraries)
         return batch
 
     def run(self, name: str, function: Callable[..., Result], *arguments: Any, **resources: Any) -> Result:

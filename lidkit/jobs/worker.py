@@ -54,9 +54,8 @@ class Batch:
         function: Callable[..., Any],
         tasks: Sequence[tuple[Any, ...]],
         cmd: str,
+        options: list[str],
         logs: Path,
-        memory: float,
-        gpu: bool,
         libraries: Sequence[str],
     ) -> None:
         pending = [n for n in range(1, self.count + 1) if not (self.folder / f"{n}.result").exists()]
@@ -75,7 +74,6 @@ class Batch:
         job = "JOB"
         while any(job in word for word in (str(logs), *command)):  # runners replace it wherever it occurs
             job += "N"
-        options = ["--mem", f"{int(memory / 2**20) + 1}M"] * (memory > 0) + ["--gpu", "1"] * gpu
         jobs = [f"{job}={pending[0]}:{pending[-1]}", str(logs / f"{self.folder.name}.{job}.log")]
         program, *arguments = [*(shlex.split(cmd) or [""]), *options, *jobs, *command, job]
         if (not program or forks.is_local_runner(program)) and forks.can_run(request := parse(arguments)):
