@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lidkit.errors import LidkitError
+from lidkit.jobs.task import THREAD_VARIABLES
 
 ROOT = Path(__file__).resolve().parent.parent
-ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+ONE_THREAD = dict.fromkeys(THREAD_VARIABLES, "1")
 
 
 @dataclass(frozen=True)

@@ -128,6 +128,7 @@ def main() -> None:
             (ubm, share, longest, step.scratch / f"statistics.{job}", room / len(shares), args.device)
             for job, share in enumerate(shares)
         ]
+        step.shared.append((step.scratch, "statistics.*"))
         stored = list(step.map("statistics", statistics.store, tasks, 400e6, gpu, devices.LIBRARIES))
         if not any(share.count for share in stored):
             raise LidkitError(f"{args.features / 'vad.scp'} marks no speech. Run steps/make_mfcc.py again.")

@@ -27,7 +27,7 @@ class LanguageClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("a classifier needs two classes or more, and these labels hold only one class")
-        speakers = np.arange(len(X)) if groups is None else _numbered(groups)
+        speakers = np.arange(len(X)) if groups is None else numbered(groups)
         self.scorer_ = self._fit(X, labels, speakers)
         return self
 
@@ -56,7 +56,7 @@ class LanguageClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[best]
 
 
-def _numbered(names: Any) -> np.ndarray:
+def numbered(names: Any) -> np.ndarray:
     """Each name's place in sorted order. np.unique would sort every repeat too, slowly for Python's strings."""
     names = np.asarray(names).tolist()
     place = {name: number for number, name in enumerate(sorted(set(names)))}

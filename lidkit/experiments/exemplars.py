@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lidkit.backends.base import sphere
+from lidkit.backends.base import numbered, sphere
 from lidkit.backends.exemplar import ExemplarClassifier, ExemplarEncoder
 from lidkit.backends.layers import Affine, Chain, Layer, unit_length
 from lidkit.backends.linear import ClassMoments, CosineClassifier
@@ -30,7 +30,7 @@ class EncoderComparison(ExemplarClassifier):
 
     def fit_all(self, cuts: Examples, encoders: Sequence[str]) -> list[Trained]:
         """The baseline, the control and each encoder, on cuts that all have one duration."""
-        vectors, labels, speakers = cuts.vectors, cuts.labels, np.unique(cuts.speakers, return_inverse=True)[1]
+        vectors, labels, speakers = cuts.vectors, cuts.labels, numbered(cuts.speakers)
         if self.lda:
             cosine = CosineClassifier().fit(vectors, labels, speakers)
             condition, baseline = cosine.conditioner_, cosine.scorer_

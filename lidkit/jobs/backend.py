@@ -70,7 +70,8 @@ def train(plans: dict[Path, Plan], training: Path, dev: Path | None, args: argpa
         raise LidkitError(f"{args.targets or training / 'utt2lang'} must name two languages or more.")
     if dev:
         vectors.require_same_front_end(training, dev)
-    common = {"languages": languages, "refit": args.refit, "folders": [training.resolve(), dev and dev.resolve()]}
+    folders = training.resolve(), dev and dev.resolve()
+    common = {"languages": languages, "refit": args.refit, "folders": folders}
     steps = [(Step(out, plan._asdict() | common, inputs, args.cmd), plan) for out, plan in plans.items()]
     if not (due := {step: plan for step, plan in steps if not step.is_current()}):
         return
@@ -80,7 +81,7 @@ def train(plans: dict[Path, Plan], training: Path, dev: Path | None, args: argpa
         staged = {step.staged(): plan for step, plan in due.items()}
         first.forget("train")  # an interrupted run's job may have had other back ends to train
         size = sum(path.stat().st_size for path in inputs if path.suffix == ".ark")
-        first.run("train", _train, staged, *common.values(), memory=1e9 + 2 * size)
+        first.run("train", _train, staged, languages, args.refit, folders, memory=1e9 + 2 * size)
 
 
 def _train(plans: dict[Path, Plan], languages: list[str], refit: bool, folders: tuple[Path, Path | None]) -> None:

@@ -53,7 +53,8 @@ class Step:
         self._stamp.fingerprint = freshness.digest([__version__, self.out, vars(self._stamp)])
         self.checkpoints = self.out / PARTIAL / self._stamp.fingerprint
         self.scratch = self.checkpoints / f"{nj}-jobs"
-        self.shared = [(self.checkpoints, "[!.]*.json"), (self.scratch, "statistics.*"), (self.staged(), "**/[!.]*")]
+        # The folders and patterns of files that jobs on other hosts must wait to see. A step may add its own.
+        self.shared = [(self.checkpoints, "[!.]*.json"), (self.staged(), "**/[!.]*")]
 
     def is_current(self) -> bool:
         """Whether the outputs were made from these inputs and settings, and are still as they were made."""
