@@ -13,11 +13,12 @@ import numpy as np
 from measure import hardware
 from threadpoolctl import threadpool_limits
 
-from lidkit import script, sizes
-from lidkit.extractor import Extractor
+from lidkit import script
+from lidkit.frontends.ivector import sizes
+from lidkit.frontends.ivector.extractor import Extractor
+from lidkit.frontends.ivector.variability import maximize
 from lidkit.io import models
-from lidkit.io.features import FeatureDir
-from lidkit.ivector import maximize
+from lidkit.recipe.features import FeatureDir
 
 
 def rate(operations: float, work: Callable[[], object]) -> float:

@@ -15,12 +15,12 @@ import numpy as np
 
 import lidkit
 from lidkit import script
+from lidkit.backends.fusion import fit_regularized
 from lidkit.backends.linear import GaussianClassifier
 from lidkit.backends.training import Examples, fit_calibrated
-from lidkit.fusion import fit_regularized
-from lidkit.io.vectors import read_examples
-from lidkit.jobs.backend import DEV_SHARE
-from lidkit.metrics import Trials
+from lidkit.evaluation.metrics import Trials
+from lidkit.recipe.backends import DEV_SHARE
+from lidkit.recipe.vectors import read_examples
 
 SETS = ("train", "dev", "test")
 Sets = tuple[Examples, Examples, Examples]  # one front end's vectors of those

@@ -13,13 +13,14 @@ from pathlib import Path
 import numpy as np
 
 import lidkit
-from lidkit import scoring, script
+from lidkit import script
+from lidkit.evaluation import scoring
+from lidkit.evaluation.metrics import OUT, Trials
 from lidkit.identify.answers import UNKNOWN, Candidates
 from lidkit.io.datadir import DataDir
+from lidkit.io.datadir.origins import conditions
 from lidkit.io.scores import ScoreTable
-from lidkit.io.segments import conditions
 from lidkit.io.tables import read_list
-from lidkit.metrics import OUT, Trials
 
 ROOT = Path(__file__).resolve().parent.parent
 

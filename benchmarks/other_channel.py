@@ -14,11 +14,12 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from lidkit import bootstrap, script
+from lidkit import script
+from lidkit.evaluation import bootstrap
+from lidkit.evaluation.metrics import Trials
 from lidkit.io import models
 from lidkit.io.audio import read_audio
-from lidkit.metrics import Trials
-from lidkit.system import Model
+from lidkit.model import Model
 
 
 def main() -> None:

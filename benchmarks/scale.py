@@ -19,8 +19,9 @@ import soundfile
 from measure import ROOT, Cost, hardware, measure
 
 from lidkit import script
+from lidkit.features.resample import resample
 from lidkit.io.archive import ArchiveWriter
-from lidkit.io.audio import read_audio, resample
+from lidkit.io.audio import read_audio
 from lidkit.io.datadir import DataDir
 
 RATE = 8000

@@ -18,7 +18,7 @@ from lidkit import script
 from lidkit.identify.answers import Stretch
 from lidkit.io.audio import read_audio
 from lidkit.io.datadir import DataDir
-from lidkit.io.segments import originals
+from lidkit.io.datadir.origins import originals
 
 RATE = 8000
 CONDITIONS = ((4, 1), (4, 3), (1, 6))  # turns in a recording, and clips in a turn

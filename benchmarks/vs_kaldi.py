@@ -24,11 +24,12 @@ from measure import ROOT, Cost, hardware, measure
 
 from lidkit import script
 from lidkit.errors import LidkitError
+from lidkit.features.resample import resample
 from lidkit.features.sdc import Sdc
-from lidkit.io.audio import read_audio, resample
+from lidkit.io.audio import read_audio
 from lidkit.io.conf import read_conf
 from lidkit.io.datadir import DataDir
-from lidkit.io.features import FeatureDir
+from lidkit.recipe.features import FeatureDir
 
 RATE = 8000
 CONF = ROOT / "conf/kaldi"

@@ -21,18 +21,19 @@ import torch
 from threadpoolctl import threadpool_limits
 from whisper_detector import Detector
 
-from lidkit import bootstrap, script
-from lidkit.fusion import fit_regularized
+from lidkit import script
+from lidkit.backends.fusion import fit_regularized
+from lidkit.evaluation import bootstrap
+from lidkit.evaluation.metrics import Trials
+from lidkit.frontends.pretrained.front_end import Pretrained
 from lidkit.io import models
 from lidkit.io.datadir import DataDir
+from lidkit.io.datadir.origins import WHOLE, conditions, cuts_of
 from lidkit.io.scores import ScoreTable
-from lidkit.io.segments import WHOLE, conditions, cuts_of
 from lidkit.io.tables import read_list, read_table, write_table
-from lidkit.io.vectors import read_seconds
 from lidkit.jobs import freshness
-from lidkit.metrics import Trials
-from lidkit.pretrained.front_end import Pretrained
-from lidkit.pretrained.segments import Share
+from lidkit.recipe.segments import Share
+from lidkit.recipe.vectors import read_seconds
 
 CONDITIONS = (WHOLE, "3s")
 

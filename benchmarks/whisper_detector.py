@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from transformers import WhisperFeatureExtractor, WhisperForConditionalGeneration
 
-from lidkit.io.audio import resample
+from lidkit.features.resample import resample
 
 
 class Detector:

@@ -19,9 +19,9 @@ from lidkit import script
 from lidkit.backends.encoding import ENCODERS
 from lidkit.backends.training import MIN_CUTS
 from lidkit.experiments import study
-from lidkit.io import vectors
+from lidkit.jobs.shares import shares
 from lidkit.jobs.step import Step
-from lidkit.split import shares
+from lidkit.recipe import vectors
 
 if TYPE_CHECKING:
     from lidkit.experiments.exemplars import Trained

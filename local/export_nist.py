@@ -14,9 +14,9 @@ from pathlib import Path
 
 from lidkit import script
 from lidkit.errors import LidkitError
+from lidkit.evaluation.metrics import detection_llrs
 from lidkit.io import files
 from lidkit.io.scores import ScoreTable
-from lidkit.metrics import detection_llrs
 
 
 def main() -> None:

@@ -16,16 +16,17 @@ from pathlib import Path
 
 import numpy as np
 
-from lidkit import results, script
+from lidkit import script
 from lidkit.backends import training
 from lidkit.backends.training import Examples
 from lidkit.errors import LidkitError
+from lidkit.evaluation import results
 from lidkit.experiments import study
 from lidkit.experiments.family import Family
-from lidkit.io import vectors
 from lidkit.io.datadir import DataDir
+from lidkit.jobs.shares import shares
 from lidkit.jobs.step import Step
-from lidkit.split import shares
+from lidkit.recipe import vectors
 
 System = tuple[Path, ...]  # the front ends whose vectors lie side by side
 Raw = dict[System, tuple[np.ndarray, np.ndarray]]  # the scores of all development and all test segments

@@ -14,14 +14,15 @@ import logging
 from itertools import combinations
 from pathlib import Path
 
-from lidkit import scoring, script
+from lidkit import script
 from lidkit.errors import LidkitError, some
+from lidkit.evaluation import scoring
 from lidkit.io.datadir import DataDir
+from lidkit.io.datadir.origins import with_perturbations
+from lidkit.io.datadir.wavscp import anchored
 from lidkit.io.files import write_text
-from lidkit.io.segments import with_perturbations
 from lidkit.io.tables import read_labels, read_list
-from lidkit.io.wavscp import anchored
-from lidkit.split import hold_out
+from lidkit.recipe.split import hold_out
 
 log = logging.getLogger("lidkit")
 RESERVED = ("segmentid", "out", "unknown")  # these mean something else in score tables and answers

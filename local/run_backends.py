@@ -15,8 +15,8 @@ from lidkit import script
 from lidkit.backends.encoding import ENCODERS
 from lidkit.backends.training import TRAIN_ON
 from lidkit.errors import LidkitError
-from lidkit.jobs import backend
-from lidkit.jobs.backend import Plan
+from lidkit.recipe import backends as backend
+from lidkit.recipe.backends import Plan
 
 
 def main() -> None:

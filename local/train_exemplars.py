@@ -12,7 +12,7 @@ Example:
 
 from lidkit import script
 from lidkit.backends.encoding import ENCODERS
-from lidkit.jobs import backend
+from lidkit.recipe import backends as backend
 
 
 def main() -> None:

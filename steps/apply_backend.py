@@ -10,7 +10,7 @@ Example:
 from pathlib import Path
 
 from lidkit import script
-from lidkit.jobs import backend
+from lidkit.recipe import backends as backend
 
 
 def main() -> None:

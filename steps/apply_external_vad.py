@@ -21,15 +21,16 @@ from lidkit.errors import LidkitError, some
 from lidkit.experiments.external_vad import frame_decisions, stretches
 from lidkit.features import augment
 from lidkit.features.mfcc import Mfcc
-from lidkit.io import models, utterances
+from lidkit.io import models
 from lidkit.io.archive import ArchiveWriter, read_vector
 from lidkit.io.audio import read_utterances
 from lidkit.io.datadir import DataDir
-from lidkit.io.datafiles import parse_segment
-from lidkit.io.features import ANALYSIS, FeatureDir
-from lidkit.io.segments import archives_of, originals, table_files
+from lidkit.io.datadir.datafiles import parse_segment
+from lidkit.io.datadir.origins import archives_of, originals, table_files
 from lidkit.io.tables import read_table
 from lidkit.jobs.step import Step, add_job_options
+from lidkit.recipe import utterances
+from lidkit.recipe.features import ANALYSIS, FeatureDir
 
 log = logging.getLogger("lidkit")
 SILERO = "silero"

@@ -12,10 +12,11 @@ from pathlib import Path
 
 from lidkit import script
 from lidkit.errors import LidkitError
-from lidkit.io import models, vectors
+from lidkit.io import models
 from lidkit.io.scores import ScoreTable
 from lidkit.jobs.step import Step
-from lidkit.system import FinalFusion
+from lidkit.model import FinalFusion
+from lidkit.recipe import vectors
 
 
 def main() -> None:

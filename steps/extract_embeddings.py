@@ -11,16 +11,18 @@ Example:
 from contextlib import ExitStack
 from pathlib import Path
 
-from lidkit import devices, script
+from lidkit import script
 from lidkit.errors import LidkitError
-from lidkit.io import models, utterances
+from lidkit.frontends import devices
+from lidkit.frontends.pretrained.front_end import LAYERS, Pretrained, front_end_file
+from lidkit.io import models
 from lidkit.io.archive import ArchiveWriter
 from lidkit.io.datadir import DataDir
-from lidkit.io.segments import WHOLE, table_files
-from lidkit.io.vectors import Written, write_vector_dir
+from lidkit.io.datadir.origins import WHOLE, table_files
 from lidkit.jobs.step import Step, add_job_options
-from lidkit.pretrained.front_end import LAYERS, Pretrained, front_end_file
-from lidkit.pretrained.segments import Share, divide, worth_encoding
+from lidkit.recipe import utterances
+from lidkit.recipe.segments import Share, divide, worth_encoding
+from lidkit.recipe.vectors import Written, write_vector_dir
 
 
 def archive(folder: Path, part: str, job: int) -> Path:

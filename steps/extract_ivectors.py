@@ -14,17 +14,19 @@ from pathlib import Path
 
 import numpy as np
 
-from lidkit import devices, script, sizes
+from lidkit import script
 from lidkit.errors import LidkitError
-from lidkit.extractor import Extractor
+from lidkit.frontends import devices
+from lidkit.frontends.ivector import sizes
+from lidkit.frontends.ivector.extractor import Extractor
+from lidkit.frontends.ivector.ubm import frame_rate
 from lidkit.io import models
 from lidkit.io.archive import ArchiveWriter
 from lidkit.io.datadir import DataDir
-from lidkit.io.features import FeatureDir, Stored
-from lidkit.io.segments import Cut, cuts_of, table_files
-from lidkit.io.vectors import Written, write_vector_dir
+from lidkit.io.datadir.origins import Cut, cuts_of, table_files
 from lidkit.jobs.step import Step, add_job_options
-from lidkit.ubm import frame_rate
+from lidkit.recipe.features import FeatureDir, Stored
+from lidkit.recipe.vectors import Written, write_vector_dir
 
 JOB_SEGMENTS = 20_000  # so that a job's tables stay small, and a stopped run loses little
 Segment = tuple[str, Cut, Stored | None]

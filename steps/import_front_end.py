@@ -14,7 +14,7 @@ from lidkit.errors import LidkitError
 from lidkit.identify.recogniser import model_file
 from lidkit.io import models
 from lidkit.jobs.step import Step
-from lidkit.system import Model
+from lidkit.model import Model
 
 
 def main() -> None:

@@ -17,10 +17,10 @@ from pathlib import Path
 from lidkit import script
 from lidkit.features import cuts
 from lidkit.io.datadir import DataDir
-from lidkit.io.features import FeatureDir
-from lidkit.io.segments import WHOLE, Cut, table_files
+from lidkit.io.datadir.origins import WHOLE, Cut, table_files
 from lidkit.io.tables import read_list
 from lidkit.jobs.step import Step
+from lidkit.recipe.features import FeatureDir
 
 log = logging.getLogger("lidkit")
 

@@ -20,14 +20,15 @@ from lidkit.errors import LidkitError
 from lidkit.features.mfcc import Mfcc
 from lidkit.features.sdc import MIN_SPEECH_FRAMES
 from lidkit.features.vad import EnergyVad
-from lidkit.io import models, utterances
+from lidkit.frontends.ivector.ubm import Analysis
+from lidkit.io import models
 from lidkit.io.archive import ArchiveWriter
 from lidkit.io.conf import read_conf
 from lidkit.io.datadir import DataDir
-from lidkit.io.features import ANALYSIS
-from lidkit.io.segments import labels_only, table_files
+from lidkit.io.datadir.origins import labels_only, table_files
 from lidkit.jobs.step import Step, add_job_options
-from lidkit.ubm import Analysis
+from lidkit.recipe import utterances
+from lidkit.recipe.features import ANALYSIS
 
 TABLES = {"feats.scp": "mfcc", "vad.scp": "vad"}
 

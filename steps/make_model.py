@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from lidkit import script
+from lidkit.backends.trained import Backend
 from lidkit.errors import LidkitError
-from lidkit.extractor import Extractor
+from lidkit.frontends.ivector.extractor import Extractor
 from lidkit.io import models
 from lidkit.io.files import read_text
-from lidkit.io.vectors import front_end_of
 from lidkit.jobs.step import Step
-from lidkit.system import Backend, FinalFusion, Model, System
+from lidkit.model import FinalFusion, Model, System
+from lidkit.recipe.vectors import front_end_of
 
 
 def load_front_end(path: Path) -> Any:

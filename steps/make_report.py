@@ -12,17 +12,18 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lidkit import __version__, results, scoring, script
+from lidkit import __version__, script
 from lidkit.errors import LidkitError
+from lidkit.evaluation import results, scoring
 from lidkit.io import models
 from lidkit.io.datadir import DataDir
+from lidkit.io.datadir.origins import table_files
 from lidkit.io.files import read_text, write_text
 from lidkit.io.scores import ScoreTable
-from lidkit.io.segments import table_files
 from lidkit.jobs.step import Step
+from lidkit.model import Model
 from lidkit.report import run_tables, study_tables
 from lidkit.report.tables import read_rows, where
-from lidkit.system import Model
 
 if TYPE_CHECKING:
     from lidkit.report.page import Page

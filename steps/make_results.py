@@ -10,14 +10,15 @@ Example:
 
 from pathlib import Path
 
-from lidkit import results, script
+from lidkit import script
 from lidkit.errors import some
+from lidkit.evaluation import results
 from lidkit.io.datadir import DataDir
+from lidkit.io.datadir.origins import WHOLE, conditions, table_files
 from lidkit.io.files import read_text, write_text
 from lidkit.io.scores import ScoreTable
-from lidkit.io.segments import WHOLE, conditions, table_files
-from lidkit.io.vectors import read_seconds
 from lidkit.jobs.step import Step, add_job_options
+from lidkit.recipe.vectors import read_seconds
 
 
 def evaluate(tables: dict[str, Path], data: DataDir) -> list[tuple[list[results.Row], list[results.Row]]]:

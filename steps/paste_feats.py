@@ -20,8 +20,8 @@ from lidkit.backends.layers import Affine
 from lidkit.errors import LidkitError, some
 from lidkit.io import models
 from lidkit.io.archive import ArchiveWriter
-from lidkit.io.features import ANALYSIS, FeatureDir, Stored
 from lidkit.jobs.step import Step, add_job_options
+from lidkit.recipe.features import ANALYSIS, FeatureDir, Stored
 
 TOLERANCE = 10  # frames by which the windows' lengths may differ, as they do with --snip-edges
 PCA_UTTERANCES = 2000

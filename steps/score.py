@@ -14,11 +14,12 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from lidkit import scoring, script
+from lidkit import script
 from lidkit.errors import LidkitError, some
+from lidkit.evaluation import scoring
+from lidkit.evaluation.metrics import MEASURES
 from lidkit.io.scores import OUT_COLUMN, ScoreTable
 from lidkit.io.tables import read_labels
-from lidkit.metrics import MEASURES
 
 log = logging.getLogger("lidkit")
 TITLES = dict(zip(MEASURES, ["accuracy %", "Cavg %", "minimum Cavg %", "pooled EER %", "Cllr, bits"], strict=True))

@@ -13,7 +13,7 @@ Example:
 """
 
 from lidkit import script
-from lidkit.jobs import backend
+from lidkit.recipe import backends as backend
 
 
 def main() -> None:

@@ -17,20 +17,24 @@ from pathlib import Path
 
 import numpy as np
 
-from lidkit import devices, ivector, script, sizes
+from lidkit import script
 from lidkit.errors import LidkitError
-from lidkit.extractor import Extractor
-from lidkit.io import models, statistics
-from lidkit.io.features import FeatureDir
-from lidkit.io.segments import originals
-from lidkit.io.statistics import Statistics
+from lidkit.frontends import devices
+from lidkit.frontends.ivector import sizes
+from lidkit.frontends.ivector import variability as ivector
+from lidkit.frontends.ivector.extractor import Extractor
+from lidkit.frontends.ivector.ubm import Ubm
+from lidkit.frontends.ivector.variability import Accumulators, TotalVariability
+from lidkit.io import models
+from lidkit.io.datadir.origins import originals
 from lidkit.io.tables import read_list
-from lidkit.ivector import Accumulators, TotalVariability
 from lidkit.jobs import em
 from lidkit.jobs.freshness import digest
-from lidkit.jobs.memory import memory_limit, parse_size
+from lidkit.jobs.runners.memory import memory_limit, parse_size
 from lidkit.jobs.step import Step, add_job_options
-from lidkit.ubm import Ubm
+from lidkit.recipe import statistics
+from lidkit.recipe.features import FeatureDir
+from lidkit.recipe.statistics import Statistics
 
 log = logging.getLogger("lidkit")
 

@@ -13,15 +13,16 @@ from pathlib import Path
 import numpy as np
 
 from lidkit import script
+from lidkit.backends.fusion import fit_regularized
+from lidkit.backends.open_set import OutOfSet
 from lidkit.errors import LidkitError, some
-from lidkit.fusion import fit_regularized
-from lidkit.io import models, vectors
+from lidkit.io import models
 from lidkit.io.datadir import DataDir
+from lidkit.io.datadir.origins import table_files
 from lidkit.io.files import write_text
-from lidkit.io.segments import table_files
 from lidkit.jobs.step import Step, add_job_options
-from lidkit.open_set import OutOfSet
-from lidkit.system import FinalFusion
+from lidkit.model import FinalFusion
+from lidkit.recipe import vectors
 
 
 def train(folder: Path, tables: list[Path], out: Path) -> None:

@@ -18,15 +18,25 @@ from pathlib import Path
 
 import numpy as np
 
-from lidkit import devices, script
+from lidkit import script
 from lidkit.errors import LidkitError
-from lidkit.io import models, utterances
+from lidkit.frontends import devices
+from lidkit.frontends.pretrained.checkpoint import Checkpoint
+from lidkit.frontends.pretrained.front_end import (
+    DECODER,
+    LAYERS,
+    PIECE,
+    Encoder,
+    Pretrained,
+    embeddings,
+    front_end_file,
+)
+from lidkit.io import models
 from lidkit.io.datadir import DataDir
-from lidkit.io.segments import WHOLE, duration_of, table_files
+from lidkit.io.datadir.origins import WHOLE, duration_of, table_files
 from lidkit.jobs.step import Step, add_job_options
-from lidkit.pretrained.checkpoint import Checkpoint
-from lidkit.pretrained.front_end import DECODER, LAYERS, PIECE, Encoder, Pretrained, embeddings, front_end_file
-from lidkit.pretrained.segments import Share, divide, worth_encoding
+from lidkit.recipe import utterances
+from lidkit.recipe.segments import Share, divide, worth_encoding
 
 log = logging.getLogger("lidkit")
 SAMPLE, MIN_PER_LANGUAGE = 500, 20  # segments

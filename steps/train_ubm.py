@@ -15,16 +15,18 @@ from pathlib import Path
 
 import numpy as np
 
-from lidkit import devices, gmm, script, sizes
+from lidkit import script
 from lidkit.errors import LidkitError
 from lidkit.features.sdc import Sdc
+from lidkit.frontends import devices
+from lidkit.frontends.ivector import gmm, sizes
+from lidkit.frontends.ivector.ubm import Ubm
 from lidkit.io import models
 from lidkit.io.conf import read_conf
-from lidkit.io.features import FeatureDir, Stored
-from lidkit.io.segments import originals
+from lidkit.io.datadir.origins import originals
 from lidkit.jobs import em
 from lidkit.jobs.step import Step, add_job_options
-from lidkit.ubm import Ubm
+from lidkit.recipe.features import FeatureDir, Stored
 
 log = logging.getLogger("lidkit")
 SAMPLE_PER_GAUSSIAN = 200  # frames that the mixture is grown on

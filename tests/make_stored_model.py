@@ -17,10 +17,10 @@ import numpy as np
 import soundfile
 
 import lidkit
+from lidkit.frontends.pretrained.checkpoint import Checkpoint
+from lidkit.frontends.pretrained.front_end import LAYERS, Encoder, Pretrained
 from lidkit.io import models
 from lidkit.io.tables import read_table
-from lidkit.pretrained.checkpoint import Checkpoint
-from lidkit.pretrained.front_end import LAYERS, Encoder, Pretrained
 
 ROOT = Path(__file__).resolve().parent.parent
 OPTIONS = ["--windows", "10 20", "--num-gauss", "8", "--ivector-dim", "5", "--exemplars", "2", "--augment", "false"]

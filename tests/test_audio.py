@@ -14,17 +14,17 @@ import pytest
 import soundfile
 from numpy.testing import assert_allclose, assert_array_equal
 
+from lidkit.features.resample import resample
 from lidkit.io.audio import (
     AudioError,
-    audio_files,
     channel_count,
     read_audio,
     read_utterances,
-    resample,
     stream_audio,
     wav_entry,
 )
 from lidkit.io.datadir import DataDir, Segment
+from lidkit.io.datadir.wavscp import files_read
 
 NOISE = np.random.default_rng(0).integers(-9000, 9000, (160000, 2), np.int16)  # 20 s at 8 kHz
 LEFT, RIGHT = NOISE.T
@@ -213,7 +213,7 @@ def test_any_file_name_passes_through_a_table_and_runs_nothing(save, tmp_path, m
     DataDir(dict.fromkeys(wav, "s"), wav=wav).write("data")
     for key, samples in read_utterances(DataDir.read("data", needs=["wav.scp"]), 8000):
         assert_array_equal(samples, LEFT[:800])
-        assert audio_files(wav[key]) == [path]
+        assert files_read(wav[key]) == [path]
     assert not (tmp_path / "x").exists()
 
 
@@ -228,9 +228,9 @@ def test_kaldi_reads_our_entries_and_we_read_its_archives(save, kaldi, tmp_path)
 
 def test_the_files_of_a_command(save):
     path = save(LEFT[:80], name="a #1.wav")
-    assert audio_files(f"sox {shlex.quote(str(path))} -t wav {'x' * 999} -|cat|") == [path]
-    assert audio_files(f"cat <{shlex.quote(str(path))}|") == [path]
-    assert audio_files("gone.wav") == audio_files("cat 'open |") == []
+    assert files_read(f"sox {shlex.quote(str(path))} -t wav {'x' * 999} -|cat|") == [path]
+    assert files_read(f"cat <{shlex.quote(str(path))}|") == [path]
+    assert files_read("gone.wav") == files_read("cat 'open |") == []
 
 
 @pytest.mark.parametrize("size", [0x7FFFF000, 0xFFFFFFFF, 0])

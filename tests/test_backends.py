@@ -14,11 +14,11 @@ from lidkit.backends.encoding import ENCODERS, Encoding, sparse_codes
 from lidkit.backends.exemplar import ExemplarClassifier, ExemplarEncoder
 from lidkit.backends.layers import Chain, unit_length
 from lidkit.backends.linear import ClassMoments, CosineClassifier, GaussianClassifier, LogisticClassifier
+from lidkit.backends.trained import Backend
 from lidkit.backends.training import Examples, fit_calibrated
 from lidkit.errors import LidkitError
 from lidkit.io.datadir import DataDir
-from lidkit.io.vectors import read_vectors
-from lidkit.system import Backend
+from lidkit.recipe.vectors import read_vectors
 
 
 def clouds(count, classes=3, dim=6, seed=0):

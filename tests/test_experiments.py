@@ -12,20 +12,21 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from lidkit.backends.encoding import ENCODERS
 from lidkit.backends.exemplar import ExemplarClassifier
+from lidkit.backends.fusion import cross_entropy, fit_focal
+from lidkit.backends.probabilities import log_posteriors
 from lidkit.backends.score_backend import DiscriminativeGaussian, ZtNorm
+from lidkit.evaluation.metrics import Trials, convex_hull_eer
 from lidkit.experiments import gains, papers, window_tables, windows
 from lidkit.experiments.exemplars import EncoderComparison
 from lidkit.experiments.external_vad import frame_decisions, stretches
 from lidkit.experiments.family import Family
 from lidkit.features.mfcc import Mfcc
-from lidkit.fusion import cross_entropy, fit_focal
 from lidkit.io.archive import ArchiveWriter
 from lidkit.io.datadir import DataDir
-from lidkit.io.features import FeatureDir
-from lidkit.io.segments import originals
+from lidkit.io.datadir.origins import originals
 from lidkit.io.tables import read_labels, write_table
-from lidkit.io.vectors import read_examples
-from lidkit.metrics import Trials, convex_hull_eer, log_posteriors
+from lidkit.recipe.features import FeatureDir
+from lidkit.recipe.vectors import read_examples
 from lidkit.report import study_figures
 from lidkit.report.tables import distinct, read_rows, where
 

@@ -43,7 +43,7 @@ if __name__ == "__main__":
 def step(request, tmp_path):
     """The command of a step whose three jobs run some Python, given the runner's options."""
     (tmp_path / "step.py").write_text(STEP)
-    runner = {"forks": "utils/run.py", "runner": f"{sys.executable} -m lidkit.jobs.local"}[request.param]
+    runner = {"forks": "utils/run.py", "runner": f"{sys.executable} -m lidkit.jobs.runners.local"}[request.param]
     return lambda code, options="": [sys.executable, tmp_path / "step.py", tmp_path, f"{runner} {options}", code]
 
 
@@ -131,7 +131,7 @@ def test_large_shares_become_rounds_of_no_more_jobs_than_were_asked_for(tmp_path
 def test_large_arrays_travel_whole_and_can_be_changed(tmp_path):
     generator = np.random.default_rng(0)
     arrays = [generator.integers(256, size=2**24 + 3, dtype=np.uint8), generator.random((1500, 1500)).T, np.ones(3)]
-    with (step := Step(tmp_path, {}, cmd=f"{sys.executable} -m lidkit.jobs.local")):
+    with (step := Step(tmp_path, {}, cmd=f"{sys.executable} -m lidkit.jobs.runners.local")):
         results = step.map("copy", copy.copy, [(arrays,)])
         for _ in range(2):  # what one reader changes, the next does not see
             for array, returned in zip(arrays, next(iter(results)), strict=True):

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from lidkit.fusion import Fusion, cross_entropy, fit_focal, fit_regularized
-from lidkit.metrics import Trials
-from lidkit.open_set import OutOfSet
+from lidkit.backends.fusion import Fusion, cross_entropy, fit_focal, fit_regularized
+from lidkit.backends.open_set import OutOfSet
+from lidkit.evaluation.metrics import Trials
 
 
 def evidence(generator, labels, separation, languages=5):

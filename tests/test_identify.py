@@ -16,14 +16,16 @@ from conftest import call
 from scipy.special import softmax
 
 import lidkit
-from lidkit.fusion import Fusion
+from lidkit.backends.fusion import Fusion
+from lidkit.backends.trained import Backend
+from lidkit.features.resample import resample
 from lidkit.identify import sources
 from lidkit.identify.recogniser import Recogniser
 from lidkit.io import models
-from lidkit.io.audio import read_audio, resample
+from lidkit.io.audio import read_audio
 from lidkit.io.scores import ScoreTable
 from lidkit.io.tables import read_labels, read_table
-from lidkit.system import Backend, FinalFusion, Model, System
+from lidkit.model import FinalFusion, Model, System
 
 RATE = 8000
 

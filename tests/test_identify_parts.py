@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from lidkit.corpora import synthetic
+from lidkit.features.resample import resample
 from lidkit.identify import sources, timeline
 from lidkit.identify.answers import Identification, Stretch
 from lidkit.identify.gate import speech_spans
 from lidkit.identify.output import Rttm
-from lidkit.io.audio import read_audio, resample
+from lidkit.io.audio import read_audio
 
 RATE = 8000
 

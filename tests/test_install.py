@@ -11,7 +11,7 @@ import pytest
 from conftest import ROOT, call, require
 from packaging.requirements import Requirement
 
-from lidkit.new import recipes
+from lidkit.recipe.new import recipes
 
 SMALLEST = ["--windows", "20", "--augment", "false", "--nj", "2"]
 SMALLEST_DEMO = ["--", "--languages", "english thai", "--voices", "8", "--seconds", "4", "6"]

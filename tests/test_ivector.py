@@ -8,11 +8,11 @@ from conftest import require
 from scipy.special import logsumexp
 from scipy.stats import norm
 
-from lidkit import devices
-from lidkit import gmm as mixtures
-from lidkit.devices import packed_places
-from lidkit.gmm import Gmm
-from lidkit.ivector import TotalVariability, maximize, objective
+from lidkit.frontends import devices
+from lidkit.frontends.devices import packed_places
+from lidkit.frontends.ivector import gmm as mixtures
+from lidkit.frontends.ivector.gmm import Gmm
+from lidkit.frontends.ivector.variability import TotalVariability, maximize, objective
 
 
 @pytest.fixture(params=["cpu", "torch-cpu"])

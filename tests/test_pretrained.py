@@ -12,14 +12,14 @@ import soundfile
 from conftest import call, require
 
 from lidkit.backends.mapping import MappingClassifier
+from lidkit.backends.probabilities import log_posteriors
 from lidkit.errors import LidkitError
+from lidkit.frontends.pretrained.checkpoint import Checkpoint
+from lidkit.frontends.pretrained.front_end import PIECE, Encoder, Pretrained, embeddings
 from lidkit.io import models
 from lidkit.io.audio import read_audio
 from lidkit.io.datadir import DataDir
-from lidkit.io.vectors import read_vectors
-from lidkit.metrics import log_posteriors
-from lidkit.pretrained.checkpoint import Checkpoint
-from lidkit.pretrained.front_end import PIECE, Encoder, Pretrained, embeddings
+from lidkit.recipe.vectors import read_vectors
 
 RATE = 16000
 PITCHES = {"high": 1800, "low": 300}  # of two classes that no encoder knows
@@ -118,7 +118,7 @@ def test_wav2vec2_family_matches_transformers(torch, folders, name):
 
 
 def test_a_shallow_setting_computes_nothing_deeper_and_gives_the_same_layer(folders):
-    from lidkit.pretrained import networks
+    from lidkit.frontends.pretrained import networks
 
     shallow, full = encoder_of(folders / "whisper"), encoder_of(folders / "whisper", decoder=True)
     model = networks.load(shallow.checkpoint, (2,), False, "cpu").model
@@ -143,7 +143,7 @@ def test_a_long_recording_is_the_sum_of_its_pieces(folders):
 
 
 def test_the_sample_rate_sets_the_band(folders):
-    from lidkit.io.audio import resample
+    from lidkit.features.resample import resample
 
     plain = sound(1)
     whistling = plain + 2000 * np.hanning(RATE) * np.sin(2 * np.pi * 6000 * np.arange(RATE) / RATE)
@@ -215,7 +215,7 @@ def test_a_missing_gpu_is_explained(torch, folders):
 def test_without_the_extra_it_imports_and_says_what_to_install():
     code = (
         "import sys; sys.modules.update(torch=None, transformers=None, huggingface_hub=None)\n"
-        "from lidkit import script; from lidkit.pretrained import checkpoint, front_end\n"
+        "from lidkit import script; from lidkit.frontends.pretrained import checkpoint, front_end\n"
         "encoder = front_end.Encoder(checkpoint.Checkpoint('a/b', 'c'), (1,), False, 8000, 4, 0)\n"
         "script.run(lambda: list(encoder.summarize([])))"
     )
@@ -242,7 +242,7 @@ def run(folders, corpus, tmp_path_factory):
 
 def test_the_recipe_learns_new_classes_and_identify_agrees(run, folders):
     from lidkit.io.scores import ScoreTable
-    from lidkit.system import Model
+    from lidkit.model import Model
 
     work, done = run
     assert "chose layer" in done.stderr

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from conftest import call
 
-from lidkit.metrics import Trials
+from lidkit.evaluation.metrics import Trials
+from lidkit.evaluation.results import write_rows
 from lidkit.report import figures, run_tables
 from lidkit.report.page import Page
 from lidkit.report.tables import Cell, Table, measure, read_rows, where
-from lidkit.results import write_rows
 
 AWKWARD = ["<script>alert(1)</script>", "$x^$&amp;", "日本語", "العربية", "_hidden", "=1+1", "nan"]
 

@@ -7,10 +7,10 @@ import pytest
 from conftest import ROOT
 
 from lidkit.errors import LidkitError
-from lidkit.jobs.memory import cgroup_limits, parse_size
-from lidkit.jobs.queue_config import QueueConfig
-from lidkit.jobs.request import parse
-from lidkit.jobs.schedulers import GridEngine, Slurm
+from lidkit.jobs.runners.memory import cgroup_limits, parse_size
+from lidkit.jobs.runners.queue_config import QueueConfig
+from lidkit.jobs.runners.request import parse
+from lidkit.jobs.runners.schedulers import GridEngine, Slurm
 
 SITE = """\
 # The site's own

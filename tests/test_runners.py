@@ -15,8 +15,8 @@ import pytest
 from conftest import ROOT, call, require
 from schedulers import sge, slurm  # noqa: F401
 
-from lidkit.jobs.memory import memory_limit
-from lidkit.jobs.slots import usable_cpus
+from lidkit.jobs.runners.memory import memory_limit
+from lidkit.jobs.runners.slots import usable_cpus
 
 LOCAL = ROOT / "utils/run.py"
 # Leaves its process id, and sleeps for longer than any test waits.

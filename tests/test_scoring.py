@@ -7,10 +7,10 @@ import pytest
 from conftest import call
 from scipy.spatial import ConvexHull
 
-from lidkit import bootstrap
 from lidkit.errors import LidkitError
+from lidkit.evaluation import bootstrap
+from lidkit.evaluation.metrics import Trials, detection_llrs
 from lidkit.io.scores import ScoreTable
-from lidkit.metrics import Trials, detection_llrs
 
 # The expected Cavg values are those that NIST's LRE07 scorer prints for this table.
 LANGUAGES = ["chinese", "english", "farsi"]

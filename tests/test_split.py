@@ -3,7 +3,8 @@ from collections import Counter
 
 import pytest
 
-from lidkit.split import hold_out, shares
+from lidkit.jobs.shares import shares
+from lidkit.recipe.split import hold_out
 
 
 def corpus(rows):

@@ -11,7 +11,7 @@ import soundfile
 from conftest import ROOT, call, require
 from test_features import babble
 
-from lidkit.extractor import Extractor
+from lidkit.frontends.ivector.extractor import Extractor
 from lidkit.io import models
 from lidkit.io.archive import ArchiveWriter, read_archive
 from lidkit.io.datadir import DataDir

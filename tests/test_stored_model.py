@@ -9,8 +9,8 @@ import pytest
 from conftest import ROOT, call
 
 import lidkit
+from lidkit.frontends.pretrained.front_end import Pretrained
 from lidkit.io import models
-from lidkit.pretrained.front_end import Pretrained
 
 FOLDERS = [ROOT / "tests/stored" / f"format{number}" for number in range(1, models.FORMAT + 1)]
 

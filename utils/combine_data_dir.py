@@ -10,7 +10,7 @@ from pathlib import Path
 from lidkit import script
 from lidkit.errors import LidkitError
 from lidkit.io.datadir import DataDir
-from lidkit.io.datafiles import copy_notes, table_names
+from lidkit.io.datadir.datafiles import copy_notes, table_names
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ Example:
 from pathlib import Path
 
 from lidkit import script
-from lidkit.io.repair import repair, rewrite
+from lidkit.io.datadir.repair import repair, rewrite
 
 
 def main() -> None:

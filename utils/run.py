@@ -11,7 +11,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parents[1]))  # a runner needs nothing installed
 
 from lidkit import script
-from lidkit.jobs import local, runner
+from lidkit.jobs.runners import local, runner
 
 if __name__ == "__main__":
     script.run(lambda: runner.launch(__doc__, local.execute))

@@ -14,7 +14,7 @@ if [[ ! -f lidkit/__init__.py ]]; then
     echo "error: no Python environment at '${LIDKIT_ENV:-}'. Set LIDKIT_ENV in path.sh to one that has lidkit." >&2
     exit 1
   fi
-  exec python3 -m lidkit.extras "$@"
+  exec python3 -m lidkit.recipe.extras "$@"
 fi
 [[ -z ${LIDKIT_ENV:-} ]] || exit 0
 python=${PYTHON:-python3}

@@ -12,7 +12,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parents[1]))  # a runner needs nothing installed
 
 from lidkit import script
-from lidkit.jobs import cluster, runner, schedulers
+from lidkit.jobs.runners import cluster, runner, schedulers
 
 if __name__ == "__main__":
     script.run(lambda: runner.launch(__doc__, partial(cluster.execute, schedulers.GridEngine())))

@@ -13,9 +13,9 @@ from pathlib import Path
 from lidkit import script
 from lidkit.errors import LidkitError, some
 from lidkit.io.datadir import DataDir
-from lidkit.io.datafiles import copy_notes
+from lidkit.io.datadir.datafiles import copy_notes
 from lidkit.io.tables import read_keys
-from lidkit.split import hold_out
+from lidkit.recipe.split import hold_out
 
 
 def narrowed(data: DataDir, labels: dict[str, str], wanted: Collection[str], kind: str) -> set[str]:

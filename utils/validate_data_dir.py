@@ -12,7 +12,7 @@ from pathlib import Path
 
 from lidkit import script
 from lidkit.errors import LidkitError
-from lidkit.io.repair import validate
+from lidkit.io.datadir.repair import validate
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lidkit.backends.layers import Affine, Chain, Layer, UnitLength
-from lidkit.metrics import log_posteriors
+from lidkit.backends.probabilities import log_posteriors
 
 FLOATS = [np.float64, np.float32]
 
@@ -17,7 +17,7 @@ FLOATS = [np.float64, np.float32]
 class LanguageClassifier(ClassifierMixin, BaseEstimator):
     """A classifier whose fit ends in `scorer_`, a plain array function from vectors to one score a class.
 
-    The scores are not calibrated, so `predict_proba`, their softmax, only ranks. See `lidkit.fusion`.
+    The scores are not calibrated, so `predict_proba`, their softmax, only ranks. See `lidkit.backends.fusion`.
     """
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> "LanguageClassifier":

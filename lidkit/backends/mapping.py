@@ -4,7 +4,7 @@ import numpy as np
 
 from lidkit.backends.base import LanguageClassifier
 from lidkit.backends.layers import Affine, Layer
-from lidkit.metrics import log_posteriors
+from lidkit.backends.probabilities import log_posteriors
 
 
 class MappingClassifier(LanguageClassifier):

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lidkit.fusion import fit_regularized
-from lidkit.system import Backend
+from lidkit.backends.fusion import fit_regularized
+from lidkit.backends.trained import Backend
 
 if TYPE_CHECKING:
     from lidkit.backends.base import LanguageClassifier

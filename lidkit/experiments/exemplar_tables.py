@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
+from lidkit.backends.trained import Backend
 from lidkit.backends.training import Examples
-from lidkit.bootstrap import interval
+from lidkit.evaluation.bootstrap import interval
+from lidkit.evaluation.metrics import Trials, convex_hull_eer
+from lidkit.evaluation.results import Row
 from lidkit.experiments import papers
 from lidkit.experiments.exemplars import BASELINE, CONTROL, Trained
 from lidkit.experiments.gains import Measured, Resampling, compare, relative_gain
-from lidkit.metrics import Trials, convex_hull_eer
-from lidkit.results import Row
-from lidkit.system import Backend
 
 GAINS = [  # a system and what it is set against, both after LDA and WCCN
     *((encoder, BASELINE, f"{encoder} encoder over the cosine baseline") for encoder in list(papers.EXEMPLAR_EER)[1:]),

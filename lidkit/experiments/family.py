@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lidkit.fusion import Fusion
+from lidkit.backends.fusion import Fusion
 
 Subset = tuple[int, ...]
 

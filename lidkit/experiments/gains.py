@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from lidkit.bootstrap import speaker_draws
-from lidkit.results import Row
+from lidkit.evaluation.bootstrap import speaker_draws
+from lidkit.evaluation.results import Row
 
 SUBSETS = 20
 

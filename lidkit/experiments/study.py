@@ -6,11 +6,11 @@ from pathlib import Path
 
 from lidkit.backends.training import Examples
 from lidkit.errors import LidkitError
-from lidkit.io import vectors
+from lidkit.evaluation.results import Row, write_rows
 from lidkit.io.files import write_text
 from lidkit.io.tables import read_labels, read_list
 from lidkit.jobs.step import add_job_options
-from lidkit.results import Row, write_rows
+from lidkit.recipe import vectors
 
 Tables = dict[str, list[Row]]
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from lidkit.evaluation.metrics import Trials
+from lidkit.evaluation.results import Row
 from lidkit.experiments import papers
 from lidkit.experiments.family import Family, Subset
 from lidkit.experiments.gains import Measured, Resampling, balanced_subsets, compare, relative_gain
 from lidkit.experiments.study import Tables
-from lidkit.metrics import Trials
-from lidkit.results import Row
 
 Choice = tuple[str, int]  # a family, and the number of its systems to fuse
 

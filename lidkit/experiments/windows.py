@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from lidkit.backends.base import speaker_folds
+from lidkit.backends.fusion import cross_entropy, fit_focal
 from lidkit.backends.score_backend import DiscriminativeGaussian, ZtNorm
 from lidkit.backends.training import Examples
 from lidkit.experiments.family import Family
-from lidkit.fusion import cross_entropy, fit_focal
 
 FOLDS = 5
 

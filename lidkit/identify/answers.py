@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lidkit.backends.probabilities import log_posteriors, log_sum_exp
 from lidkit.errors import LidkitError, some
-from lidkit.metrics import OUT_OF_SET_PRIOR, log_posteriors, log_sum_exp
-from lidkit.system import Model
+from lidkit.evaluation.metrics import OUT_OF_SET_PRIOR
+from lidkit.model import Model
 
 UNKNOWN = "unknown"
 

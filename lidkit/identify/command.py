@@ -12,20 +12,20 @@ import numpy as np
 
 from lidkit.corpora.folders import audio_files
 from lidkit.errors import LidkitError
-from lidkit.extractor import Extractor
 from lidkit.features.neural_vad import RATE, speech_probabilities
+from lidkit.frontends.ivector.extractor import Extractor
+from lidkit.frontends.ivector.sizes import PROCESS_BYTES, extraction_bytes
 from lidkit.identify import output
 from lidkit.identify.answers import Candidates, Identification
-from lidkit.identify.recogniser import Recogniser, Request
+from lidkit.identify.recogniser import Question, Recogniser
 from lidkit.identify.sources import Recording
 from lidkit.identify.workers import answers
 from lidkit.io.audio import AudioError
 from lidkit.io.tables import read_table
-from lidkit.jobs.memory import memory_limit
-from lidkit.jobs.slots import usable_cpus
+from lidkit.jobs.runners.memory import memory_limit
+from lidkit.jobs.runners.slots import usable_cpus
+from lidkit.model import Model
 from lidkit.script import describe
-from lidkit.sizes import PROCESS_BYTES, extraction_bytes
-from lidkit.system import Model
 
 log = logging.getLogger("lidkit")
 STANDARD_INPUT = "-"
@@ -98,7 +98,7 @@ def run(args: argparse.Namespace) -> int:
         beside.submit(speech_probabilities, np.empty(0), RATE)
         recogniser = Recogniser.load(args.model)
     candidates = Candidates(recogniser.model, args.languages, args.open_set)
-    request = Request(candidates, args.timeline or args.rttm, not args.no_gate)
+    question = Question(candidates, args.timeline or args.rttm, not args.no_gate)
     recordings, faults = [], 0
     for name in args.files:
         try:
@@ -110,7 +110,7 @@ def run(args: argparse.Namespace) -> int:
         return 1
 
     form = formatter(args, recordings, candidates.names)
-    results = answers(recogniser, request, recordings, count_workers(recogniser.model, recordings, args.nj))
+    results = answers(recogniser, question, recordings, count_workers(recogniser.model, recordings, args.nj))
     with closing(results), progress(len(recordings)) as show:
         for answer, recording in zip(results, recordings, strict=True):
             if isinstance(answer, AudioError):

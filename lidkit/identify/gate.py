@@ -8,8 +8,8 @@ Nothing is dropped unheard.
 import numpy as np
 
 from lidkit.features.neural_vad import CHUNK, RATE, speech_probabilities
+from lidkit.features.resample import resample
 from lidkit.identify.movement import moves_like_speech
-from lidkit.io.audio import resample
 
 # Lengths are in chunks of 32 ms.
 GAP = 125  # 4 s: the shortest stretch that is dropped

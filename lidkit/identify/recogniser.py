@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from lidkit.errors import LidkitError
+from lidkit.features.resample import resample
 from lidkit.identify import timeline as timing
 from lidkit.identify.answers import Candidates, Identification
 from lidkit.identify.gate import speech_spans
-from lidkit.identify.sources import Recording, Samples, Source, pieces
+from lidkit.identify.sources import Audio, Recording, Samples, pieces
 from lidkit.io import models
-from lidkit.io.audio import AudioError, resample
-from lidkit.system import Model
+from lidkit.io.audio import AudioError
+from lidkit.model import Model
 
 BATCH = 32  # recordings, or windows of one, scored at a time
 FilePath = str | PathLike[str]
@@ -22,7 +23,7 @@ Summaries = list[np.ndarray]  # one for each front end
 
 
 @dataclass(frozen=True)
-class Request:
+class Question:
     """What is asked of each recording."""
 
     candidates: Candidates
@@ -70,12 +71,12 @@ class Recogniser:
         stretches of tones, music and noise are taken for speech. Bad audio raises LidkitError.
         """
         if isinstance(audio, str | PathLike):
-            source: Source = Recording(str(audio), Path(audio), channel)
+            source: Audio = Recording(str(audio), Path(audio), channel)
         elif rate is None:
             raise LidkitError("an array needs its sample rate: identify(samples, rate).")
         else:
             source = Samples(np.asarray(audio), rate, channel)
-        (answer,) = self.answer([source], Request(Candidates(self.model, languages, open_set), timeline, gate))
+        (answer,) = self.answer([source], Question(Candidates(self.model, languages, open_set), timeline, gate))
         if isinstance(answer, AudioError):
             raise answer
         return answer
@@ -91,36 +92,36 @@ class Recogniser:
         gate: bool = True,
     ) -> Iterator[Identification | LidkitError]:
         """As `identify` for each file in turn, but faster. A file that cannot be read yields its error."""
-        request = Request(Candidates(self.model, languages, open_set), timeline, gate)
+        question = Question(Candidates(self.model, languages, open_set), timeline, gate)
         for start in range(0, len(files), BATCH):
             batch = [Recording(str(file), Path(file), channel) for file in files[start : start + BATCH]]
-            yield from self.answer(batch, request)
+            yield from self.answer(batch, question)
 
-    def answer(self, sources: Sequence[Source], request: Request) -> list[Identification | AudioError]:
+    def answer(self, sources: Sequence[Audio], question: Question) -> list[Identification | AudioError]:
         """The answers for one batch."""
-        heard = [self._hear(source, request) for source in sources]
+        heard = [self._hear(source, question) for source in sources]
         totals = [one.total for one in heard if isinstance(one, _Heard) and one.total]
-        scored = zip(*self._score(totals, request.candidates), strict=True) if totals else iter(())
+        scored = zip(*self._score(totals, question.candidates), strict=True) if totals else iter(())
 
         def conclude(one: _Heard) -> Identification:
             logs, seconds = next(scored) if one.total else (np.empty(0), 0.0)
             stretches = []
             if seconds and one.times:
-                stretches = timing.stretches(np.vstack(one.times), np.vstack(one.scores), request.candidates.names)
-            return request.candidates.answer(logs, seconds, stretches if request.timeline else None)
+                stretches = timing.stretches(np.vstack(one.times), np.vstack(one.scores), question.candidates.names)
+            return question.candidates.answer(logs, seconds, stretches if question.timeline else None)
 
         return [conclude(one) if isinstance(one, _Heard) else one for one in heard]
 
-    def _hear(self, source: Source, request: Request) -> _Heard | AudioError:
+    def _hear(self, source: Audio, question: Question) -> _Heard | AudioError:
         heard = _Heard()
         try:
             for start, piece in pieces(source.blocks(self._rate), self._rate):
-                if not (spans := speech_spans(piece, self._rate) if request.gate else [slice(0, len(piece))]):
+                if not (spans := speech_spans(piece, self._rate) if question.gate else [slice(0, len(piece))]):
                     continue
                 summaries = self._summarize(np.concatenate([piece[span] for span in spans]))
                 heard.total = list(map(np.add, heard.total, summaries)) if heard.total else summaries
-                for span in spans if request.timeline else []:
-                    self._follow(piece[span], start + span.start, request.candidates, heard)
+                for span in spans if question.timeline else []:
+                    self._follow(piece[span], start + span.start, question.candidates, heard)
         except AudioError as error:
             return error
         return heard

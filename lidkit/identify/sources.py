@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lidkit.errors import LidkitError
-from lidkit.io.audio import AudioError, Entry, resample, stream_audio
+from lidkit.features.resample import resample
+from lidkit.io.audio import AudioError, Entry, stream_audio
 
 PIECE_SECONDS = 240  # as the extractor's training cuts long calls
 WHOLE_SECONDS = 300  # up to this a recording stays in one piece, and no last piece is a scrap
@@ -65,7 +66,7 @@ class Samples:
         return channels.mean(axis=0, dtype=np.float32) * np.float32(32768 / full_scale)
 
 
-Source = Recording | Samples
+Audio = Recording | Samples
 
 
 def pieces(blocks: Iterable[np.ndarray], rate: int) -> Iterator[tuple[int, np.ndarray]]:

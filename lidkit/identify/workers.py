@@ -13,25 +13,25 @@ from multiprocessing.connection import wait
 
 from lidkit.errors import LidkitError
 from lidkit.identify.answers import Identification
-from lidkit.identify.recogniser import BATCH, Recogniser, Request
+from lidkit.identify.recogniser import BATCH, Question, Recogniser
 from lidkit.identify.sources import Recording
 from lidkit.io.audio import AudioError
 
 Answers = list[Identification | AudioError]
-_work: tuple[Recogniser, Request]  # in a worker
+_work: tuple[Recogniser, Question]  # in a worker
 
 
 def answers(
-    recogniser: Recogniser, request: Request, recordings: Sequence[Recording], workers: int
+    recogniser: Recogniser, question: Question, recordings: Sequence[Recording], workers: int
 ) -> Generator[Identification | AudioError, None, None]:
     size = min(max(len(recordings) // (4 * workers), 1), BATCH)  # several batches each, so that all end together
     batches = (recordings[start : start + size] for start in range(0, len(recordings), size))
     if workers == 1:
         for batch in batches:
-            yield from recogniser.answer(batch, request)
+            yield from recogniser.answer(batch, question)
         return
     pending: deque[Future[Answers]] = deque()
-    with ProcessPoolExecutor(workers, initializer=_start, initargs=(recogniser, request)) as pool:
+    with ProcessPoolExecutor(workers, initializer=_start, initargs=(recogniser, question)) as pool:
         try:
             for batch in batches:
                 pending.append(pool.submit(_answer, batch))
@@ -47,9 +47,9 @@ def answers(
             raise
 
 
-def _start(recogniser: Recogniser, request: Request) -> None:
+def _start(recogniser: Recogniser, question: Question) -> None:
     global _work
-    _work = recogniser, request
+    _work = recogniser, question
     os.environ["OMP_NUM_THREADS"] = "1"  # for a front end that loads torch
     logging.basicConfig(format="lidkit: %(message)s")
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -64,5 +64,5 @@ def _end_with_parent() -> None:
 
 
 def _answer(batch: Sequence[Recording]) -> Answers:
-    recogniser, request = _work
-    return recogniser.answer(batch, request)
+    recogniser, question = _work
+    return recogniser.answer(batch, question)

@@ -23,28 +23,28 @@ CLASSES = {
     "Mfcc": "lidkit.features.mfcc",
     "EnergyVad": "lidkit.features.vad",
     "Sdc": "lidkit.features.sdc",
-    "Gmm": "lidkit.gmm",
-    "TotalVariability": "lidkit.ivector",
-    "Analysis": "lidkit.ubm",
-    "Ubm": "lidkit.ubm",
-    "Extractor": "lidkit.extractor",
-    "Checkpoint": "lidkit.pretrained.checkpoint",
-    "Encoder": "lidkit.pretrained.front_end",
-    "Pretrained": "lidkit.pretrained.front_end",
+    "Gmm": "lidkit.frontends.ivector.gmm",
+    "TotalVariability": "lidkit.frontends.ivector.variability",
+    "Analysis": "lidkit.frontends.ivector.ubm",
+    "Ubm": "lidkit.frontends.ivector.ubm",
+    "Extractor": "lidkit.frontends.ivector.extractor",
+    "Checkpoint": "lidkit.frontends.pretrained.checkpoint",
+    "Encoder": "lidkit.frontends.pretrained.front_end",
+    "Pretrained": "lidkit.frontends.pretrained.front_end",
     "Affine": "lidkit.backends.layers",
     "UnitLength": "lidkit.backends.layers",
     "Chain": "lidkit.backends.layers",
     "Encoding": "lidkit.backends.encoding",
-    "Backend": "lidkit.system",
-    "FinalFusion": "lidkit.system",
-    "System": "lidkit.system",
-    "Model": "lidkit.system",
-    "Fusion": "lidkit.fusion",
-    "OutOfSet": "lidkit.open_set",
+    "Backend": "lidkit.backends.trained",
+    "FinalFusion": "lidkit.model",
+    "System": "lidkit.model",
+    "Model": "lidkit.model",
+    "Fusion": "lidkit.backends.fusion",
+    "OutOfSet": "lidkit.backends.open_set",
 }
 FINAL = "final.json"  # what a training step leaves in its folder
 MODEL = "model.json"  # in a folder that `identify` takes
-Stored = TypeVar("Stored")
+Kind = TypeVar("Kind")
 
 
 def files(path: Path) -> list[Path]:
@@ -69,7 +69,7 @@ def save(path: Path, stored: object) -> None:
     write_text(path, json.dumps(document, indent=1, ensure_ascii=False) + "\n")
 
 
-def load(path: Path, kind: type[Stored]) -> Stored:
+def load(path: Path, kind: type[Kind]) -> Kind:
     if not path.is_file():
         raise LidkitError(f"{path} does not exist. Give the folder that the training step wrote.")
     try:

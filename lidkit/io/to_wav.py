@@ -13,7 +13,7 @@ import numpy as np
 
 from lidkit import script
 from lidkit.io.audio import open_audio
-from lidkit.io.wavscp import named_file
+from lidkit.io.datadir.wavscp import named_file
 
 _STREAMED = 0xFFFFFFFF  # in place of a length: read to the end
 

@@ -1,1 +1,1 @@
-"""Jobs: the runners that start them, and the steps that send them."""
+"""Steps, which skip what is current and resume what was cut short, and the runners of their jobs."""

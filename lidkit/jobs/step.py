@@ -23,8 +23,8 @@ from lidkit import __version__, script
 from lidkit.errors import LidkitError
 from lidkit.jobs import freshness
 from lidkit.jobs.freshness import PARTIAL, Stamp
+from lidkit.jobs.shares import shares
 from lidkit.jobs.worker import Batch
-from lidkit.split import shares
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")

@@ -22,11 +22,11 @@ from typing import Any
 from lidkit import script
 from lidkit.errors import LidkitError
 from lidkit.io.files import write_text
-from lidkit.jobs import forks, runner
-from lidkit.jobs.request import Request, parse
+from lidkit.jobs.runners import forks, runner
+from lidkit.jobs.runners.request import Request, parse
 from lidkit.jobs.transfer import dump, load_last, open_when_visible
 
-LOCAL_RUNNER = [sys.executable, "-m", "lidkit.jobs.local"]
+LOCAL_RUNNER = [sys.executable, "-m", "lidkit.jobs.runners.local"]
 
 
 def _shell_word(text: str) -> str:

@@ -10,8 +10,9 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 
-from lidkit.bootstrap import speaker_draws
-from lidkit.metrics import Trials, log_posteriors
+from lidkit.backends.probabilities import log_posteriors
+from lidkit.evaluation.bootstrap import speaker_draws
+from lidkit.evaluation.metrics import Trials
 from lidkit.report.drawing import GREY, INK, NARROW, WIDE, Plot, look, panels
 from lidkit.report.tables import condition_title
 

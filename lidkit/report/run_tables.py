@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 
 from lidkit.backends.encoding import Encoding
 from lidkit.backends.layers import Affine, Chain, Layer
-from lidkit.extractor import Extractor
+from lidkit.evaluation.metrics import MEASURES
+from lidkit.evaluation.results import Row
+from lidkit.frontends.ivector.extractor import Extractor
 from lidkit.io.datadir import DataDir
-from lidkit.io.segments import originals
-from lidkit.metrics import MEASURES
+from lidkit.io.datadir.origins import originals
+from lidkit.model import Model
 from lidkit.report.tables import DASH, Cell, Table, condition_title, distinct, measure, where
-from lidkit.results import Row
-from lidkit.system import Model
 
 TITLES = dict(zip(MEASURES, ["Accuracy", "Cavg", "Minimum Cavg", "EER", "Cllr"], strict=True))
 UNITS = "Rates are in per cent and Cllr in bits, with 95 % intervals over speakers."

@@ -5,10 +5,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from lidkit.evaluation.results import Row
 from lidkit.report.drawing import COLOURS, GREY, INK, NARROW, WIDE, Plot, look, panels
 from lidkit.report.study_tables import FAMILIES, STUDIES, printed
 from lidkit.report.tables import condition_title, distinct, where
-from lidkit.results import Row
 
 
 def _percent(rows: list[Row], *columns: str) -> np.ndarray:

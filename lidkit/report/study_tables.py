@@ -2,9 +2,9 @@
 
 import math
 
+from lidkit.evaluation.results import Row
 from lidkit.experiments import papers
 from lidkit.report.tables import DASH, Cell, Table, condition_title, distinct, measure, percent, where
-from lidkit.results import Row
 
 SYSTEMS = {
     "baseline": "Cosine baseline",

@@ -8,8 +8,8 @@ from html import escape
 from pathlib import Path
 from typing import NamedTuple
 
+from lidkit.evaluation.results import Row
 from lidkit.io.files import read_text
-from lidkit.results import Row
 
 TEXT_COLUMNS = ("system", "systems", "baseline", "reference", "condition")  # even where they look like numbers
 DASH = "\N{EN DASH}"

@@ -1,0 +1,14 @@
+"""Log-likelihoods to probabilities. SciPy has these, but is too slow to import for `identify`."""
+
+import numpy as np
+
+
+def log_sum_exp(values: np.ndarray) -> np.ndarray:
+    """(..., n) -> (...), without overflow."""
+    top = values.max(axis=-1, keepdims=True)
+    return np.log(np.exp(values - top).sum(axis=-1)) + top[..., 0]
+
+
+def log_posteriors(scores: np.ndarray) -> np.ndarray:
+    """Log posteriors under a flat prior."""
+    return scores - log_sum_exp(scores)[..., None]

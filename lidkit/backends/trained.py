@@ -1,0 +1,43 @@
+"""A trained back end, as a model stores and applies it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lidkit.backends.fusion import Fusion
+from lidkit.backends.layers import Layer
+
+CHUNK = 8192  # vectors scored at a time
+
+
+@dataclass(frozen=True, eq=False)
+class Backend:
+    """Vectors to scores."""
+
+    languages: list[str]
+    scorers: list[Layer]
+    durations: list[float]  # the seconds of speech that each scorer was trained for
+    calibration: Fusion | None = None
+
+    def raw_scores(self, vectors: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        """(segments, languages), each from the scorer of the duration nearest its own."""
+        scores, nearest = (
+            np.zeros((len(vectors), len(self.languages))),
+            nearest_duration(seconds, self.durations),
+        )
+        for index, scorer in enumerate(self.scorers):
+            rows = np.flatnonzero((nearest == index) & (seconds > 0))
+            for start in range(0, len(rows), CHUNK):
+                chunk = rows[start : start + CHUNK]
+                scores[chunk] = scorer(vectors[chunk].astype(np.float64))  # raw scores can be large and close
+        return scores
+
+    def __call__(self, vectors: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        """(segments, languages) log-likelihoods, if it is calibrated; flat where there is no speech."""
+        scores = self.raw_scores(vectors, seconds)
+        return self.calibration(scores[None], seconds) if self.calibration else scores
+
+
+def nearest_duration(seconds: np.ndarray, durations: list[float]) -> np.ndarray:
+    """(segments,) indices into ascending `durations`. Nearness is by ratio."""
+    return np.searchsorted(np.sqrt(np.multiply(durations[:-1], durations[1:])), seconds)

@@ -1,0 +1,63 @@
+"""The results table: each system's measures in each condition."""
+
+from pathlib import Path
+from typing import Any
+
+from lidkit.evaluation import scoring
+from lidkit.io.datadir import DataDir
+from lidkit.io.datadir.origins import conditions
+from lidkit.io.files import write_text
+from lidkit.io.scores import ScoreTable
+
+Row = dict[str, Any]
+
+
+def keys(data: DataDir, languages: list[str]) -> dict[str, dict[str, str]]:
+    """The key of each condition that has two target languages, or as many as the whole test set."""
+    found = {name: {segment: data.utt2lang[segment] for segment in group} for name, group in conditions(data).items()}
+    counts = {name: len(set(key.values()) & set(languages)) for name, key in found.items()}
+    return {name: key for name, key in found.items() if counts[name] >= min(max(counts.values()), 2)}
+
+
+def evaluate(system: str, table: ScoreTable, data: DataDir) -> tuple[list[Row], list[Row]]:
+    """One row for each condition, with intervals over speakers; and one for each condition and language."""
+    overall, languages = [], []
+    for condition, key in keys(data, table.languages).items():
+        trials, segments = scoring.trials_of(table, key)
+        names = {"system": system, "condition": condition}
+        overall.append(names | scoring.summary(trials, [data.utt2spk[segment] for segment in segments]))
+        languages += [
+            names | {"language": name} | row for name, row in scoring.by_language(trials, table.languages).items()
+        ]
+    return overall, languages
+
+
+def write_rows(path: Path, rows: list[Row]) -> None:
+    """A tab-separated table with a header."""
+
+    def cell(value: object) -> str:
+        if isinstance(value, float):
+            return f"{value:.6f}"
+        # A spreadsheet would run a label such as =1+1 as a formula.
+        return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@")) else str(value)
+
+    lines = [list(rows[0]), *(row.values() for row in rows)]
+    write_text(path, "".join("\t".join(map(cell, line)) + "\n" for line in lines))
+
+
+def as_text(rows: list[Row]) -> str:
+    """The table for a terminal, one condition after another."""
+    width, lines = max(14, *(len(row["system"]) for row in rows)) + 2, []
+    for condition in dict.fromkeys(row["condition"] for row in rows):
+        lines += [
+            "",
+            f"{'Condition ' + condition:{width}}     n  accuracy   Cavg  (95 % interval)  min Cavg    EER   Cllr",
+        ]
+        lines += [
+            f"{row['system']:{width}}{row['n']:>6}{100 * row['accuracy']:>10.1f}{100 * row['cavg']:>7.1f}"
+            f"   ({100 * row['cavg_low']:4.1f} to {100 * row['cavg_high']:4.1f}){100 * row['min_cavg']:>10.1f}"
+            f"{100 * row['eer']:>7.1f}{row['cllr']:>7.2f}"
+            for row in rows
+            if row["condition"] == condition
+        ]
+    return "\n".join([*lines, "", "Rates are in per cent and Cllr in bits. Intervals are over speakers.", ""])

@@ -1,0 +1,1 @@
+"""I-vectors: a mixture, a total-variability model, and the sizes that suit them."""

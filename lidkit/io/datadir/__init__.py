@@ -1,0 +1,198 @@
+"""Kaldi data directories: a set of utterances, with their audio, speakers and languages."""
+
+from __future__ import annotations
+
+import logging
+import shlex
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from lidkit.errors import LidkitError, some
+from lidkit.io.datadir import datafiles
+from lidkit.io.datadir.datafiles import ARCHIVES, BY_RECORDING, BY_SPEAKER, ESSENTIAL, INVERSES, LABELS, Segment
+from lidkit.io.files import write_text
+from lidkit.io.tables import format_table, where
+
+__all__ = ["DataDir", "Segment"]
+log = logging.getLogger(__name__)
+
+Tables = dict[str, dict[str, Any]]  # by file name
+
+
+@dataclass
+class DataDir:
+    """The tables of a data directory. `utt2spk` lists the utterances, and an absent table is empty."""
+
+    utt2spk: dict[str, str]
+    utt2lang: dict[str, str] = field(default_factory=dict)
+    wav: dict[str, str] = field(default_factory=dict)
+    segments: dict[str, Segment] = field(default_factory=dict)
+    extra: dict[str, dict[str, str]] = field(default_factory=dict)  # other tables by utterance: feats.scp
+    related: dict[str, dict[str, str]] = field(default_factory=dict)  # by speaker or recording: spk2gender
+    path: Path | None = field(default=None, compare=False)  # where it was read from, for messages
+
+    @classmethod
+    def read(cls, path: Path | str, needs: Collection[str] = ("wav.scp", "utt2lang")) -> DataDir:
+        """Read and check a directory. `needs` are the files that it must have.
+
+        Any other table that does not fit the utterances is left out, unless it holds audio or labels.
+        """
+        folder = Path(path)
+        tables, master = load_tables(folder, needs)
+        remedy = f"Correct it, or keep what is complete with: utils/fix_data_dir.py {shlex.quote(str(folder))}"
+        for name in list(tables):
+            if fault := disagreement(folder, tables, master, name):
+                if name in ESSENTIAL or name in needs:
+                    raise LidkitError(f"{fault}. {remedy}")
+                log.info("ignoring %s, which is out of date", folder / name)
+                del tables[name]
+        return cls.from_tables(tables, folder)._select(sorted(tables["utt2spk"]))
+
+    @classmethod
+    def from_tables(cls, tables: Tables, path: Path | None = None) -> DataDir:
+        others = dict(tables)
+        main = [others.pop(name, {}) for name in ("utt2spk", "utt2lang", "wav.scp", "segments")]
+        related = {name: others.pop(name) for name in (*BY_SPEAKER, *BY_RECORDING) if name in others}
+        return cls(main[0], main[1], main[2], main[3], others, related, path)
+
+    def tables(self) -> Tables:
+        """Every table that has a line, by file name."""
+        tables: Tables = {"utt2spk": self.utt2spk, "utt2lang": self.utt2lang, "wav.scp": self.wav}
+        tables.update({"segments": self.segments}, **self.extra, **self.related)
+        return {name: table for name, table in tables.items() if table}
+
+    def texts(self, folder: Path) -> dict[str, str]:
+        """The files that `write` would leave in `folder`, by name."""
+        tables = {"utt2spk": {}, **self.tables(), "spk2utt": datafiles.invert(self.utt2spk)}
+        if self.utt2lang and (folder / "lang2utt").exists():
+            tables["lang2utt"] = datafiles.invert(self.utt2lang)
+        for name in tables.keys() & LABELS:
+            if bad := [label for label in set(tables[name].values()) if label.split() != [label]]:
+                raise LidkitError(f"{folder / name}: {min(bad)!r} cannot be a label. A label is one word.")
+        return {name: format_table(table, folder / name) for name, table in tables.items()}
+
+    def write(self, path: Path | str) -> None:
+        """Write the tables and spk2utt, and remove the tables of whatever data was there before."""
+        folder = Path(path)
+        texts = self.texts(folder)
+        for name, text in texts.items():
+            write_text(folder / name, text)
+        for name in datafiles.table_names(folder):
+            if name not in texts:
+                (folder / name).unlink()
+
+    def summary(self) -> str:
+        """As in '120 utterances, 14 speakers, 3 languages'."""
+        counts = {
+            "utterance": len(self.utt2spk),
+            "speaker": len(set(self.utt2spk.values())),
+            "language": len(set(self.utt2lang.values())),
+        }
+        return ", ".join(f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count)
+
+    def segment(self, utterance: str) -> Segment:
+        """Where an utterance lies. Without a segments file, it is the whole recording of the same name."""
+        return self.segments[utterance] if self.segments else Segment(utterance)
+
+    def subset(self, utterances: Iterable[str]) -> DataDir:
+        """These utterances alone, sorted, with their speakers and recordings."""
+        kept = sorted(dict.fromkeys(utterances))
+        if unknown := [utterance for utterance in kept if utterance not in self.utt2spk]:
+            raise LidkitError(f"{self.path or 'the data'} has no utterance {some(unknown)}.")
+        return self._select(kept)
+
+    def _select(self, kept: list[str]) -> DataDir:
+        recordings = sorted({self.segments[key].recording for key in kept}) if self.segments else kept
+        speakers = sorted({self.utt2spk[key] for key in kept}) if self.related else []
+        tables = {}
+        for name, table in self.tables().items():
+            keys = speakers if name in BY_SPEAKER else recordings if name in BY_RECORDING else kept
+            whole = len(table) == len(keys) and list(table) == keys
+            tables[name] = dict(table) if whole else {key: table[key] for key in keys if key in table}
+        return self.from_tables(tables, self.path)
+
+    @classmethod
+    def combine(cls, dirs: Iterable[DataDir]) -> DataDir:
+        """The utterances of all, with the tables that all have. An id must mean the same in each."""
+        parts = [data for data in dirs if data.utt2spk]
+        segmented = any(data.segments for data in parts)
+        merged: Tables = {}
+        partial: set[str] = set()
+        names = {name for data in parts for name in data.tables()}
+        for number, data in enumerate(parts, 1):
+            source, tables = data.path or f"set {number}", data.tables()
+            if segmented:
+                tables["segments"] = {utterance: data.segment(utterance) for utterance in data.utt2spk}
+            if "utt2lang" in names and not data.utt2lang:
+                raise LidkitError(f"{source} has no utt2lang, and the others would lose theirs. Add one.")
+            partial |= names - tables.keys()
+            for name, table in tables.items():
+                _merge(merged.setdefault(name, {}), table, f"{source}: {name}")
+        if partial:
+            log.warning("leaving out %s, which not every directory has", ", ".join(sorted(partial)))
+        combined = cls.from_tables({name: merged[name] for name in sorted(merged.keys() - partial)})
+        return combined._select(sorted(combined.utt2spk))
+
+
+def _merge(merged: dict[str, Any], table: Mapping[str, Any], source: str) -> None:
+    for key, value in table.items():
+        if merged.setdefault(key, value) != value:
+            raise LidkitError(
+                f"{source} has '{value}' for {key}, but an earlier directory has '{merged[key]}'. "
+                "Give each directory ids of its own."
+            )
+
+
+def load_tables(folder: Path, needs: Collection[str] = (), repeats: bool = False) -> tuple[Tables, str]:
+    """The tables of a directory, not yet compared, and the name of the one that lists the utterances."""
+    if not folder.is_dir():
+        raise LidkitError(f"{folder} is not a folder. Expected a data directory, with wav.scp and utt2lang.")
+    if absent := [name for name in needs if not (folder / name).exists()]:
+        raise LidkitError(f"{folder} has no {' and no '.join(absent)}, which this step needs.")
+    tables: Tables = {}
+    for name in sorted({*datafiles.table_names(folder), *needs} - INVERSES.keys()):
+        try:
+            tables[name] = datafiles.load(folder / name, repeats)
+        except LidkitError as error:
+            if name in ESSENTIAL or name in needs:
+                raise
+            log.warning("ignoring %s", error)
+    listings = ("utt2spk", "segments", "wav.scp", *ARCHIVES, *needs, "utt2lang")
+    master = next((name for name in listings if name in tables), None)
+    if master is None:
+        raise LidkitError(f"{folder} is not a data directory: it has no utt2spk, wav.scp or feats.scp.")
+    if not tables[master]:
+        raise LidkitError(f"{folder / master} is empty. Run the step that prepares it again.")
+    if master != "utt2spk":
+        tables["utt2spk"] = _speakers(folder, tables[master])
+    return tables, master
+
+
+def _speakers(folder: Path, utterances: Iterable[str]) -> dict[str, str]:
+    """What stands in for a missing utt2spk."""
+    known = {}
+    if (folder / "spk2utt").exists():
+        spk2utt = datafiles.load(folder / "spk2utt")
+        known = {utterance: speaker for speaker, line in spk2utt.items() for utterance in line.split()}
+    speakers = {utterance: known.get(utterance, utterance) for utterance in utterances}
+    if not speakers.keys() <= known.keys():
+        log.warning("%s has no utt2spk: each utterance counts as a speaker of its own", folder)
+    return speakers
+
+
+def disagreement(folder: Path, tables: Tables, master: str, name: str) -> str | None:
+    """How one table fails to fit the utterances, if it does. Spare speakers and recordings do no harm."""
+    table = tables[name]
+    if name in BY_SPEAKER:
+        source, kind, wanted = master, "speaker", tables["utt2spk"]
+    elif name in BY_RECORDING and "segments" in tables:
+        source, kind = "segments", "recording"
+        wanted = {utterance: segment.recording for utterance, segment in tables["segments"].items()}
+    else:
+        return datafiles.mismatch(folder / name, table, folder / master, tables[master])
+    for utterance, key in wanted.items():
+        if key not in table:
+            return f"{where(folder / source, utterance)}: {kind} {key} is not in {name}"
+    return None

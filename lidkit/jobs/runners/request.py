@@ -1,0 +1,99 @@
+"""Kaldi's runner command line: [options] [JOB=1:N] LOG command..."""
+
+import math
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from lidkit.errors import LidkitError
+from lidkit.jobs.runners.memory import parse_size
+
+# Where `$cmd` and a step both give one of these, the value that satisfies both is kept.
+_COUNTS = {"num_threads": max, "gpu": max, "max_jobs_run": min, "filesystem_delay": max}
+# Short options take one value, except for these.
+_ARITY = {"-V": 0, "-cwd": 0, "-pe": 2}
+
+
+class Request(NamedTuple):
+    """What a runner was asked to do."""
+
+    options: dict[str, str]  # long options, with underscores for hyphens
+    flags: list[str]  # short options and their values, for the scheduler
+    identifier: str  # what stands for the task's number, such as JOB; empty without a range
+    tasks: range
+    log_pattern: str
+    command: str  # Bash source
+
+    def log(self, task: int | str) -> Path:
+        return Path(self.log_pattern.replace(self.identifier, str(task)) if self.identifier else self.log_pattern)
+
+    @property
+    def threads(self) -> int:
+        if "-pe" in self.flags:  # Grid Engine's spelling: -pe smp 4
+            slots = self.flags[self.flags.index("-pe") + 2]
+            if slots.isdecimal():
+                return max(int(slots), 1)
+        return int(self.options.get("num_threads", 1))
+
+    @property
+    def memory(self) -> int:
+        """Bytes for each task; 0 if not given."""
+        return parse_size(self.options.get("mem", "0"))
+
+
+def parse(arguments: list[str]) -> Request:
+    words = list(arguments)
+    options: dict[str, str] = {}
+    flags: list[str] = []
+    identifier, tasks = "", range(1, 2)
+    while words:
+        word = words[0]
+        if word.startswith("--") and "=" in word:
+            words[:1] = word.split("=", 1)
+        elif word.startswith("-"):
+            end = 1 + _ARITY.get(word, 1)
+            option, words = words[:end], words[end:]
+            if len(option) < end or any(value.startswith("--") for value in option[1:]):
+                raise LidkitError(f"{word} needs a value.")
+            if word.startswith("--") or word == "-tc":
+                add_option(options, "max_jobs_run" if word == "-tc" else word[2:].replace("-", "_"), option[1])
+            else:
+                flags += option
+        elif not identifier and re.fullmatch(r"\w+=[^/.]*", word):
+            identifier, tasks = _parse_range(words.pop(0))
+        else:
+            break
+    if len(words) < 2:
+        raise LidkitError("expected [options] [JOB=1:N] LOG command... See --help.")
+    if len(tasks) > 1 and identifier not in words[0]:
+        raise LidkitError(f"{len(tasks)} tasks would share the log {words[0]}. Put {identifier} in its name.")
+    return Request(options, flags, identifier, tasks, words[0], " ".join(map(_quote, words[1:])))
+
+
+def add_option(options: dict[str, str], name: str, value: str) -> None:
+    """Check an option's value and merge it with an earlier one."""
+    if name == "mem":
+        size = parse_size(value)
+        if not re.fullmatch(r"\d+[KMG]?", value):  # schedulers read neither 1.5G nor 4GB
+            value = f"{math.ceil(size / 2**20)}M"
+        value = max(options.get(name, value), value, key=parse_size)
+    elif name in _COUNTS:
+        least = 1 if name in ("num_threads", "max_jobs_run") else 0
+        if not value.isdecimal() or int(value) < least:
+            raise LidkitError(f"--{name.replace('_', '-')} takes a whole number from {least}, not {value!r}.")
+        value = str(_COUNTS[name](int(options.get(name, value)), int(value)))
+    options[name] = value
+
+
+def _parse_range(word: str) -> tuple[str, range]:
+    match = re.fullmatch(r"(\w+)=(\d+)(?::(\d+))?", word, re.ASCII)
+    if not match or not 1 <= int(match[2]) <= int(match[3] or match[2]):
+        raise LidkitError(f"{word} is not a range of tasks. Write it like JOB=1:8, counting from 1.")
+    return match[1], range(int(match[2]), int(match[3] or match[2]) + 1)
+
+
+def _quote(word: str) -> str:
+    """Kaldi's rule: a word without whitespace stays bare, so that an escaped | or > becomes an operator."""
+    if re.fullmatch(r"\S+", word, re.ASCII):
+        return word
+    return f"'{word}'" if '"' in word else f'"{word}"'

@@ -1,0 +1,69 @@
+"""Systems, and the model that fuses them. The recipe and `identify` both score through these."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from lidkit.backends.fusion import Fusion
+from lidkit.backends.open_set import OutOfSet
+from lidkit.backends.trained import Backend
+
+
+class FrontEnd(Protocol):
+    """Audio to one vector a segment."""
+
+    @property
+    def sample_rate(self) -> int: ...
+
+    def summarize(self, samples: np.ndarray) -> np.ndarray:
+        """(samples,) on the 16-bit scale -> statistics of a fixed shape, which add up over pieces of audio."""
+
+    def vectors(self, summaries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(segments, ...) statistics -> vectors (segments, R), and seconds of speech (segments,)."""
+
+
+@dataclass(frozen=True, eq=False)
+class FinalFusion:
+    """The last stage: several systems' scores to closed-set and open-set log-likelihoods."""
+
+    languages: list[str]
+    fusion: Fusion
+    out_of_set: OutOfSet | None
+
+    def __call__(self, scores: np.ndarray, seconds: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """(systems, segments, languages) and (systems, segments) -> (segments, languages) and (segments,)."""
+        duration = seconds.mean(axis=0)
+        fused = self.fusion(scores, duration)
+        return fused, self.out_of_set(fused, duration) if self.out_of_set else None
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    name: str
+    front_end: str  # one of the model's `front_end_names`
+    backend: Backend
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """What exp/model holds."""
+
+    front_end_names: list[str]
+    front_ends: list[FrontEnd]
+    systems: list[System]
+    final: FinalFusion
+
+    @property
+    def languages(self) -> list[str]:
+        return self.final.languages
+
+    def score(self, summaries: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+        """Each front end's (segments, ...) statistics -> log-likelihoods, out-of-set ones, and seconds of speech."""
+        vectors = {
+            name: front_end.vectors(summary)
+            for name, front_end, summary in zip(self.front_end_names, self.front_ends, summaries, strict=True)
+        }
+        scores = np.array([system.backend(*vectors[system.front_end]) for system in self.systems])
+        seconds = np.array([vectors[system.front_end][1] for system in self.systems])
+        return *self.final(scores, seconds), seconds.mean(axis=0)

@@ -1,0 +1,94 @@
+"""Feature directories: data directories with feats.scp and vad.scp, whether lidkit or Kaldi made them."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from lidkit.errors import LidkitError
+from lidkit.frontends.ivector.ubm import Analysis, Ubm, frame_rate
+from lidkit.io import models
+from lidkit.io.archive import read_matrix, read_vector
+from lidkit.io.datadir import DataDir
+from lidkit.io.datadir.origins import archives_of
+
+ANALYSIS = "analysis.json"
+
+
+class Stored(NamedTuple):
+    """Where one utterance's features lie."""
+
+    utterance: str
+    cepstra: str
+    vad: str
+
+    def speech(self) -> np.ndarray:
+        """(frames,) booleans."""
+        return read_vector(self.vad) > 0.5
+
+    def read(self) -> tuple[np.ndarray, np.ndarray]:
+        """Cepstra (frames, N) and speech (frames,)."""
+        cepstra, speech = read_matrix(self.cepstra).astype(np.float32, copy=False), self.speech()
+        if len(cepstra) != len(speech):
+            raise LidkitError(
+                f"{self.utterance} has {len(cepstra)} frames in feats.scp and {len(speech)} in vad.scp. Remake both."
+            )
+        if not np.isfinite(cepstra).all():
+            raise LidkitError(f"{self.utterance}: its features, {self.cepstra}, are not all finite. Remove it.")
+        return cepstra, speech
+
+
+@dataclass(frozen=True)
+class FeatureDir:
+    path: Path
+    data: DataDir
+    analysis: Analysis | None  # None where another program made the features
+
+    @classmethod
+    def read(cls, path: Path) -> "FeatureDir":
+        for name in ("feats.scp", "vad.scp"):
+            if not ((path / name).is_file() and (path / name).stat().st_size):
+                raise LidkitError(f"{path / name} is missing or empty. Run steps/make_mfcc.py to make it.")
+        analysis = models.load(path / ANALYSIS, Analysis) if (path / ANALYSIS).exists() else None
+        return cls(path, DataDir.read(path, needs=("feats.scp", "vad.scp")), analysis)
+
+    def __getitem__(self, utterance: str) -> Stored:
+        return Stored(utterance, self.data.extra["feats.scp"][utterance], self.data.extra["vad.scp"][utterance])
+
+    def __contains__(self, utterance: str) -> bool:
+        return utterance in self.data.utt2spk
+
+    def get(self, utterance: str) -> Stored | None:
+        return self[utterance] if utterance in self.data.utt2spk else None
+
+    @property
+    def frames_per_second(self) -> float:
+        return frame_rate(self.analysis)
+
+    def files(self) -> list[Path]:
+        """All that the features depend on, as a step's inputs."""
+        archives = archives_of([*self.data.extra["feats.scp"].values(), *self.data.extra["vad.scp"].values()])
+        return [self.path / "feats.scp", self.path / "vad.scp", self.path / ANALYSIS, *archives]
+
+    def require_match(self, ubm: Ubm, model: Path) -> None:
+        """Refuse a model that was trained on other features, even of the same shape."""
+        width = self[next(iter(self.data.utt2spk))].read()[0].shape[1]
+        faults = [f"{width} cepstra against {ubm.num_ceps}"] * (width != ubm.num_ceps)
+        if self.analysis and ubm.analysis:
+            ours, theirs = _options(self.analysis), _options(ubm.analysis)
+            faults += [
+                f"--{name.replace('_', '-')} {ours.get(name)} against {theirs.get(name)}"
+                for name in ours | theirs
+                if ours.get(name) != theirs.get(name)
+            ]
+        if faults:
+            raise LidkitError(
+                f"{self.path / 'feats.scp'} does not fit {model}: {'; '.join(faults[:3])}. "
+                "Make the features with the model's settings, or train the model again."
+            )
+
+
+def _options(analysis: Analysis) -> dict[str, object]:
+    return dataclasses.asdict(analysis.mfcc) | (dataclasses.asdict(analysis.vad) if analysis.vad else {})
