@@ -105,7 +105,7 @@ def main() -> None:
     parser.add_argument("exp", type=Path)
     args = parser.parse_args()
 
-    step = Step(args.exp / "report", {}, inputs_of(args))
+    step = Step(args.exp / "report", {}, inputs_of(args), exports=[args.exp / "report.html"])
     if not step.is_current():
         notes = read_text(args.exp / "results/notes").splitlines()
         page = results_page(args.exp, DataDir.read(args.data, needs=["utt2lang"]), notes)
@@ -119,7 +119,6 @@ def main() -> None:
             for name, svg in page.svgs.items():
                 write_text(step.staged(f"{name}.svg"), svg)
             write_text(step.staged("report.html"), page.html())
-    write_text(args.exp / "report.html", read_text(step.out / "report.html"))
     log.info(f"tables and figures: {args.exp / 'report.html'}")
 
 

@@ -71,6 +71,7 @@ def main() -> None:
         inputs,
         args.cmd,
         min(args.nj, len(tables)),
+        exports=[args.exp / "results.tsv"],
     )
     if not step.is_current():
         with step:
@@ -83,7 +84,6 @@ def main() -> None:
             results.write_rows(step.staged("languages.tsv"), by_language)
             write_text(step.staged("notes"), "".join(f"{note}\n" for note in notes))
             write_text(step.staged("results.txt"), results.as_text(rows))
-    write_text(args.exp / "results.tsv", read_text(step.out / "results.tsv"))
     print(read_text(step.out / "results.txt") + read_text(step.out / "notes"), end="")
 
 

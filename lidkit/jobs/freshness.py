@@ -1,4 +1,4 @@
-"""The stamp that a step leaves beside its outputs: what it made, from what, with which settings."""
+"""The stamp that a step leaves beside its outputs: what it made, from what, with which settings and code."""
 
 import hashlib
 import json
@@ -9,6 +9,7 @@ from typing import Any
 
 from lidkit.errors import LidkitError
 from lidkit.io.files import write_text
+from lidkit.io.owned import BULKY
 
 STAMP = "step.json"
 PARTIAL = ".partial"
@@ -29,7 +30,7 @@ def status(path: Path) -> str:
 
 def content(path: Path) -> str:
     """A hash of a table or a setting file; the status of an archive or a model."""
-    if path.suffix in (".ark", ".npz") or not path.is_file():
+    if path.suffix in BULKY or not path.is_file():
         return status(path)
     return hashlib.sha256(path.read_bytes()).hexdigest()[:20]
 
@@ -41,6 +42,7 @@ class Stamp:
     settings: dict[str, Any] = field(default_factory=dict)
     inputs: dict[str, str] = field(default_factory=dict)  # path -> content
     outputs: dict[str, str] = field(default_factory=dict)  # name -> status
+    code: dict[str, str] = field(default_factory=dict)  # file -> digest
 
     @classmethod
     def read(cls, folder: Path) -> "Stamp":

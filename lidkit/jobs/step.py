@@ -11,7 +11,6 @@ with step:
 
 import argparse
 import fcntl
-import filecmp
 import logging
 import shutil
 import sys
@@ -19,9 +18,11 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from lidkit import __version__, script
+from lidkit import script
 from lidkit.errors import LidkitError
-from lidkit.jobs import freshness
+from lidkit.io import owned
+from lidkit.io.files import read_text
+from lidkit.jobs import code, freshness
 from lidkit.jobs.freshness import PARTIAL, Stamp
 from lidkit.jobs.shares import shares
 from lidkit.jobs.worker import Batch
@@ -38,30 +39,41 @@ def add_job_options(parser: argparse.ArgumentParser, split: bool = True) -> None
 
 
 class Step:
-    """Makes the folder `out` from `inputs`, which are files. Results may depend on `settings` but not on `nj`."""
+    """Makes the folder `out` from `inputs`, which are files. Results may depend on `settings` but not on `nj`.
+
+    `exports` are further places for outputs, each under its own name: exp/results.tsv for OUT/results.tsv.
+    """
 
     def __init__(
-        self, out: Path, settings: dict[str, Any], inputs: Iterable[Path] = (), cmd: str = "", nj: int = 1
+        self,
+        out: Path,
+        settings: dict[str, Any],
+        inputs: Iterable[Path] = (),
+        cmd: str = "",
+        nj: int = 1,
+        exports: Sequence[Path] = (),
     ) -> None:
-        self.out, self.cmd, self.nj = out.resolve(), cmd, nj
+        self.out, self.cmd, self.nj, self._exports = out.resolve(), cmd, nj, exports
         sources = sorted({path.resolve() for path in inputs})
         if any(path.parent == self.out for path in sources):
             raise LidkitError(f"{out} holds this step's input. Give another folder for the output.")
         freshness.refuse_stale(sources)
         self._stamp = Stamp(Path(sys.argv[0]).name, "", settings, {str(p): freshness.content(p) for p in sources})
         # The folder counts too, since scp files hold absolute paths.
-        self._stamp.fingerprint = freshness.digest([__version__, self.out, vars(self._stamp)])
-        self.checkpoints = self.out / PARTIAL / self._stamp.fingerprint
+        self._stamp.fingerprint = freshness.digest([self.out, vars(self._stamp)])
+        self._stamp.code = code.loaded()
+        self.checkpoints = self.out / PARTIAL / freshness.digest([self._stamp.fingerprint, self._stamp.code])
         self.scratch = self.checkpoints / f"{nj}-jobs"
         # The folders and patterns of files that jobs on other hosts must wait to see. A step may add its own.
         self.shared = [(self.checkpoints, "[!.]*.json"), (self.staged(), "**/[!.]*")]
 
     def is_current(self) -> bool:
-        """Whether the outputs were made from these inputs and settings, and are still as they were made."""
+        """Whether the outputs were made from these inputs, settings and code, and are still as they were made."""
         old = Stamp.read(self.out)
-        current = old.fingerprint == self._stamp.fingerprint and all(
-            freshness.status(self.out / name) == then for name, then in old.outputs.items()
-        )
+        intact = all(freshness.status(self.out / name) == then for name, then in old.outputs.items())
+        current = old.fingerprint == self._stamp.fingerprint and intact and code.unchanged(old.code)
+        if intact:
+            self._export()
         if current and (self.out / PARTIAL).exists():  # an abandoned attempt with other settings
             with self._lock():
                 shutil.rmtree(self.out / PARTIAL)
@@ -98,6 +110,7 @@ class Step:
         options = ["--mem", f"{int(memory / 2**20) + 1}M"] * (memory > 0) + ["--gpu", "1"] * gpu
         options += ["--max-jobs-run", str(self.nj)] * (len(tasks) > self.nj)
         batch.run(function, tasks, self.cmd, options, self.out / "log", libraries)
+        self._stamp.code |= batch.code()
         return batch
 
     def run(self, name: str, function: Callable[..., Result], *arguments: Any, **resources: Any) -> Result:
@@ -111,6 +124,8 @@ class Step:
     def __enter__(self) -> "Step":
         self._held = self._lock()
         old = Stamp.read(self.out)
+        if old.outputs:
+            owned.adopt(self.out, [*old.outputs, "skipped"])
         half_published = old.outputs and not old.fingerprint
         for attempt in (self.out / PARTIAL).glob("*"):
             if attempt != self.checkpoints or half_published:
@@ -137,17 +152,19 @@ class Step:
         return handle
 
     def _publish(self) -> None:
-        staged = (path.relative_to(self.staged()) for path in self.staged().rglob("[!.]*") if path.is_file())
-        names = sorted(map(str, staged))
-        old = Stamp.read(self.out).outputs
-        Stamp(self._stamp.script, outputs=dict.fromkeys([*old, *names], "")).write(self.out)
-        for name in old.keys() - set(names):
-            (self.out / name).unlink(missing_ok=True)
-        for name in names:
-            target = self.out / name
-            target.parent.mkdir(parents=True, exist_ok=True)
-            # An unchanged file keeps its date, so later steps stay current.
-            if not (target.is_file() and filecmp.cmp(self.staged(name), target, shallow=False)):
-                self.staged(name).replace(target)
+        names, old = owned.files_below(self.staged()), Stamp.read(self.out)
+        Stamp(self._stamp.script, outputs=dict.fromkeys([*old.outputs, *names], "")).write(self.out)
+        try:
+            owned.publish(self.staged(), self.out, old.outputs)
+        except LidkitError:  # nothing was replaced, and the work is kept for the next attempt
+            old.write(self.out)
+            raise
         self._stamp.outputs = {name: freshness.status(self.out / name) for name in names}
+        self._stamp.code = code.loaded() | self._stamp.code
         self._stamp.write(self.out)
+        self._export()
+
+    def _export(self) -> None:
+        for path in self._exports:
+            if (self.out / path.name).exists():
+                owned.publish_text(path, read_text(self.out / path.name))

@@ -22,6 +22,7 @@ from typing import Any
 from lidkit import script
 from lidkit.errors import LidkitError
 from lidkit.io.files import write_text
+from lidkit.jobs import code
 from lidkit.jobs.runners import forks, runner
 from lidkit.jobs.runners.request import Request, parse
 from lidkit.jobs.transfer import dump, load_last, open_when_visible
@@ -113,11 +114,20 @@ class Batch:
         for fault in self.folder.glob("*.error"):
             raise LidkitError(fault.read_text(encoding="utf-8"))
 
+    def code(self) -> dict[str, str]:
+        """Digests of the code that the jobs ran."""
+        digests = {}
+        for n in range(1, self.count + 1):
+            with open_when_visible(self.folder / f"{n}.result") as file:
+                digests |= pickle.load(file)
+        return digests
+
     def __iter__(self) -> Iterator[Any]:
         """The tasks' results, loaded one at a time. What the jobs logged is logged again here, once."""
         said = set()
         for n in range(1, self.count + 1):
             with open_when_visible(self.folder / f"{n}.result") as file:
+                pickle.load(file)  # the code
                 for notice in pickle.load(file):
                     if notice not in said:
                         said.add(notice)
@@ -139,6 +149,7 @@ class Batch:
             dump(
                 self.folder / f"{n}.result",
                 self._shared_files(),
+                code.loaded(),
                 [record.getMessage() for record in notices.buffer],
                 result,
             )

@@ -12,7 +12,8 @@ from lidkit.io.audio import AudioError, read_utterances
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import originals
 from lidkit.io.datadir.wavscp import files_read
-from lidkit.io.tables import write_table
+from lidkit.io.owned import publish_text
+from lidkit.io.tables import format_table
 from lidkit.jobs import freshness
 
 log = logging.getLogger(__name__)
@@ -37,13 +38,12 @@ def read_perturbed(data: DataDir, rate: int) -> Iterator[tuple[str, np.ndarray |
 
 def report_skipped(data: DataDir, reasons: Mapping[str, str], listing: Path, max_share: float) -> None:
     """List the utterances that gave nothing, each with its reason, and stop if they are too many."""
-    listing.unlink(missing_ok=True)
     counted = originals(data)
     skipped = [utterance for utterance in counted if utterance in reasons]
+    lines = {utterance: " ".join(reasons[utterance].split()) for utterance in skipped}
+    publish_text(listing, format_table(lines, listing) or None)
     if not skipped:
         return
-    lines = {utterance: " ".join(reasons[utterance].split()) for utterance in skipped}
-    write_table(listing, lines)
     summary = f"{len(skipped)} of the {len(counted)} utterances in {data.path} cannot be used"
     details = "".join(f"\n  {utterance}: {lines[utterance]}" for utterance in skipped[:LISTED])
     details += f"\n  All are listed in {listing}" * (len(skipped) > LISTED)

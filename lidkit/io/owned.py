@@ -1,0 +1,96 @@
+"""Writing into folders that may hold the user's files too. A ledger in each folder lists what lidkit put there."""
+
+import fcntl
+import filecmp
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from lidkit.errors import LidkitError, some
+from lidkit.io.files import write_text
+
+LEDGER = ".written"
+BULKY = (".ark", ".npz", ".onnx", ".wav")  # too large to read for a check, and not edited by hand
+
+
+def files_below(folder: Path) -> list[str]:
+    """Their names from `folder`, hidden files left out."""
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("[!.]*") if path.is_file())
+
+
+def publish(staged: Path, folder: Path, outdated: Collection[str] | None = None) -> None:
+    """Move the files below `staged` into `folder`, and remove the `outdated` ones (default: all else of ours).
+
+    Nothing is done if that would replace a file that lidkit did not write, or one that was edited since. Such a
+    file is never removed either.
+    """
+    new = {name: _digest(staged / name) for name in files_below(staged)}
+    with _ledger(folder) as ledger:
+        gone = set(ledger if outdated is None else outdated) - new.keys()
+        found = {name: _digest(folder / name) for name in (*new, *gone) if os.path.lexists(folder / name)}
+        ours = {name for name, digest in found.items() if digest in ledger.get(name, ())}
+        same = {name for name in found.keys() & new if _same(staged / name, folder / name)}
+        if foreign := sorted((found.keys() & new) - ours - same):
+            raise LidkitError(
+                f"lidkit did not write {some(folder / name for name in foreign)}, or it was edited since, and will "
+                "not replace it. Move it away, or give another folder."
+            )
+        # The ledger goes first, and takes both versions, so that it holds wherever this is cut short.
+        ledger |= {name: sorted({digest, found.get(name, digest)}) for name, digest in new.items()}
+        write_text(folder / LEDGER, json.dumps(ledger, sort_keys=True))
+        for name in gone & ours:
+            (folder / name).unlink()
+        for name in new.keys() - same:  # an unchanged file keeps its date, so what was made from it stays current
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (staged / name).replace(folder / name)
+        kept = {name: [new[name]] if name in new else ledger[name] for name in ledger.keys() - gone}
+        write_text(folder / LEDGER, json.dumps(kept, sort_keys=True))
+
+
+@contextmanager
+def staging(folder: Path, outdated: Collection[str] | None = None) -> Iterator[Path]:
+    """Yields an empty folder, whose files are published in `folder` when the block ends well."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder) as staged:
+        yield Path(staged)
+        publish(Path(staged), folder, outdated)
+
+
+def publish_text(path: Path, text: str | None) -> None:
+    """Publish one file, or with None remove it."""
+    with staging(path.parent, [path.name]) as staged:
+        if text is not None:
+            write_text(staged / path.name, text)
+
+
+def adopt(folder: Path, names: Collection[str]) -> None:
+    """Count these files as ours, in a folder that lidkit 1.0.0 wrote. It kept no ledger."""
+    if not (folder / LEDGER).exists():
+        write_text(folder / LEDGER, json.dumps({name: [_digest(folder / name)] for name in names}, sort_keys=True))
+
+
+@contextmanager
+def _ledger(folder: Path) -> Iterator[dict[str, list[str]]]:
+    """The digests that each of our files may have. Nobody else publishes in the folder meanwhile."""
+    folder.mkdir(parents=True, exist_ok=True)
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # some cluster filesystems have no locks
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield json.loads((folder / LEDGER).read_bytes()) if (folder / LEDGER).exists() else {}
+    finally:
+        os.close(handle)
+
+
+def _digest(path: Path) -> str:
+    if not path.is_file():
+        return "no file"
+    return "bulky" if path.suffix in BULKY else hashlib.sha256(path.read_bytes()).hexdigest()[:20]
+
+
+def _same(first: Path, second: Path) -> bool:
+    return second.is_file() and filecmp.cmp(first, second, shallow=False)
