@@ -100,6 +100,7 @@ if begin 0 "prepare the data"; then
     ${language_map:+--language-map "$language_map"} --perturbations "$($augment && echo "$perturbations")" "$data/sets"
 fi
 cd "$recipe"
+if [[ -e $data/sets/no_refit ]]; then refit=false; fi  # dev may have the test set's speakers
 
 if begin 1 "features, speech decisions, and cuts of 3, 10 and 30 s"; then
   for set in train dev test; do

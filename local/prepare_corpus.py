@@ -1,23 +1,24 @@
 #!/usr/bin/env python3
-"""Make the data directory OUT/all from your own audio.
+"""Make the data directory OUT/all from your own data.
 
-CORPUS is a folder, CORPUS/<language>/[<speaker>/]<file>, or a manifest: a CSV or TSV file with the columns
-path and language, and if you have them speaker, start, end and channel.
+CORPUS is a folder, CORPUS/<language>/[<speaker>/]<file>; or a manifest, a CSV or TSV file with the columns
+path and language, and if you have them speaker, start, end and channel; or a Kaldi data directory, which
+keeps its ids and needs no audio.
 
     local/prepare_corpus.py ~/recordings data/corpus
     local/prepare_corpus.py ~/recordings/calls.csv data/corpus
 """
 
 from lidkit import corpora, script
-from lidkit.corpora import write_corpus
-from lidkit.corpora.folders import read_folder
-from lidkit.corpora.manifest import read_manifest
+from lidkit.corpora.data import copy_data_dir, is_data_dir, read_clips
 
 
 def main() -> None:
     args = corpora.parser(__doc__).parse_args()
-    read = read_folder if args.corpus.is_dir() else read_manifest
-    write_corpus(args.out, {"all": read(args.corpus)})
+    if is_data_dir(args.corpus):
+        copy_data_dir(args.corpus, args.out)
+    else:
+        corpora.write_corpus(args.out, {"all": read_clips(args.corpus)})
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("lidkit")
 SYSTEM = "final"
 SETS = ("train", "dev", "test")
-SYNTHETIC = "The speech is synthetic"  # how local/make_sets.py begins that note
+SYNTHETIC = "The speech is synthetic"  # how lidkit.recipe.sets begins that note
 
 
 def results_page(exp: Path, data: DataDir, notes: list[str]) -> "Page":

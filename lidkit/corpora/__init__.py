@@ -2,6 +2,7 @@
 
 from lidkit.corpora.arguments import convert, names, parser
 from lidkit.corpora.clips import Clip, write_corpus, write_data_dir
+from lidkit.corpora.data import read_data
 from lidkit.corpora.folders import audio_files, subfolders
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     "convert",
     "names",
     "parser",
+    "read_data",
     "subfolders",
     "write_corpus",
     "write_data_dir",

@@ -3,17 +3,16 @@
 import logging
 import os
 import re
-import shutil
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from lidkit.corpora.parts import staging_parts
 from lidkit.errors import LidkitError, some
-from lidkit.io import files
+from lidkit.io import files, owned
 from lidkit.io.audio import wav_entry
 from lidkit.io.datadir import DataDir, Segment
-from lidkit.io.tables import read_list
 
 log = logging.getLogger(__name__)
 
@@ -65,20 +64,28 @@ def write_corpus(
     """
     _check_labels(clip for clips in parts.values() for clip in clips)
     tables = {part: _tables(clips, out / part) for part, clips in parts.items()}
-    record = out / ".parts"  # so that a part from another corpus is never mistaken for one of this corpus
-    for stale in set(read_list(record) if record.exists() else ()) & {"all", "train", "dev", "test"} - set(parts):
-        shutil.rmtree(out / stale, ignore_errors=True)
-    files.write_text(record, " ".join(sorted(parts)) + "\n")
+    with staging_parts(out, parts) as staged:
+        for part, clips in parts.items():
+            if targets and part in ("all", "train"):
+                files.write_text(staged / part / "targets", "".join(f"{language}\n" for language in sorted(targets)))
+            if synthetic:
+                files.write_text(staged / part / "synthetic", "")
+            _write(staged / part, tables[part], clips)
     for part, clips in parts.items():
-        listed = "".join(f"{language}\n" for language in sorted(targets))
-        _mark(out / part / "targets", bool(targets) and part in ("all", "train"), listed)
-        _mark(out / part / "synthetic", synthetic)
-        _write(out / part, tables[part], clips)
+        _announce(out / part, tables[part], clips)
 
 
 def write_data_dir(folder: Path, clips: Sequence[Clip]) -> None:
+    data = as_data_dir(clips, folder)
+    with owned.staging(folder) as staged:
+        _write(staged, data, clips)
+    _announce(folder, data, clips)
+
+
+def as_data_dir(clips: Sequence[Clip], name: Path) -> DataDir:
+    """The tables of these clips. `name` is for messages."""
     _check_labels(clips)
-    _write(folder, _tables(clips, folder), clips)
+    return _tables(clips, name)
 
 
 def _check_labels(clips: Iterable[Clip]) -> None:
@@ -112,16 +119,12 @@ def _tables(clips: Sequence[Clip], folder: Path) -> DataDir:
 
 
 def _write(folder: Path, data: DataDir, clips: Sequence[Clip]) -> None:
-    unknown = not all(clip.speaker for clip in clips)
-    _mark(folder / "speakers_unknown", unknown)
     data.write(folder)
+    if not all(clip.speaker for clip in clips):
+        files.write_text(folder / "speakers_unknown", "")
+
+
+def _announce(folder: Path, data: DataDir, clips: Sequence[Clip]) -> None:
     languages = sorted(set(data.utt2lang.values()))
-    speakers = "unknown speakers" if unknown else f"{len(set(data.utt2spk.values()))} speakers"
-    log.info(f"{folder}: {len(data.utt2spk)} utterances, {speakers}, languages {some(languages)}")
-
-
-def _mark(path: Path, wanted: bool, text: str = "") -> None:
-    if wanted:
-        files.write_text(path, text)
-    else:
-        path.unlink(missing_ok=True)
+    speakers = len(set(data.utt2spk.values())) if all(clip.speaker for clip in clips) else "unknown"
+    log.info(f"{folder}: {len(data.utt2spk)} utterances, {speakers} speakers, languages {some(languages)}")
