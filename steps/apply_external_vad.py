@@ -94,7 +94,7 @@ def write_decisions(spoken: Spoken, features: FeatureDir, step: Step) -> None:
         for utterance in features.data.utt2spk:
             kind = kinds.get(utterance, augment.NONE)
             times, frames = (
-                spoken.get(utterance.removesuffix(f"@{kind}"), np.empty((0, 2))),
+                spoken.get(features.data.original(utterance), np.empty((0, 2))),
                 len(features[utterance].speech()),
             )
             writer.write(utterance, frame_decisions(times, frames, mfcc, augment.speed_of(kind)).astype(np.float32))

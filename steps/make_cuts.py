@@ -17,7 +17,7 @@ from pathlib import Path
 from lidkit import script
 from lidkit.features import cuts
 from lidkit.io.datadir import DataDir
-from lidkit.io.datadir.origins import WHOLE, Cut, table_files
+from lidkit.io.datadir.origins import WHOLE, Cut, suffix_mark, table_files
 from lidkit.io.tables import read_list
 from lidkit.jobs.step import Step
 from lidkit.recipe.features import FeatureDir
@@ -27,11 +27,12 @@ log = logging.getLogger("lidkit")
 
 def training_cuts(data: DataDir, features: FeatureDir, durations: list[int], limit: int) -> dict[str, dict[str, Cut]]:
     rate, found = features.frames_per_second, {seconds: dict[str, Cut]() for seconds in durations}
+    mark = suffix_mark(data)
     for utterance in filter(features.get, data.utt2spk):
         speech = features[utterance].speech()
         for seconds, listed in found.items():
             for start, end in cuts.by_speech(speech, round(seconds * rate)):
-                listed[f"{utterance}@{seconds}s-{start:07d}"] = Cut(utterance, start / rate, end / rate)
+                listed[f"{utterance}{mark}{seconds}s-{start:07d}"] = Cut(utterance, start / rate, end / rate)
     return {
         f"{seconds}s": {name: listed[name] for name in sorted(listed, key=lambda n: zlib.crc32(n.encode()))[:limit]}
         for seconds, listed in found.items()
@@ -40,12 +41,13 @@ def training_cuts(data: DataDir, features: FeatureDir, durations: list[int], lim
 
 def test_cuts(data: DataDir, features: FeatureDir, durations: list[int]) -> dict[str, dict[str, Cut]]:
     rate, found = features.frames_per_second, {f"{seconds}s": dict[str, Cut]() for seconds in durations}
+    mark = suffix_mark(data)
     for utterance in data.utt2spk:
         frames = len(features[utterance].speech()) if utterance in features else 0
         for seconds in durations:
             if frames >= seconds * rate or seconds == min(durations):
                 start, end = cuts.middle(frames, round(seconds * rate))
-                found[f"{seconds}s"][f"{utterance}@{seconds}s"] = Cut(utterance, start / rate, end / rate)
+                found[f"{seconds}s"][f"{utterance}{mark}{seconds}s"] = Cut(utterance, start / rate, end / rate)
     return found
 
 

@@ -70,22 +70,23 @@ def test_lre07(discs):
     assert "10 of the 14 targets: arabic bengali german" in said and "the published set has 7530" in said
     assert set(test.utt2lang.values()) == {"chinese", "english", "farsi", "russian", "french"}
     assert [test.extra["utt2condition"][f"seg0000{n}"] for n in range(3)] == ["3s", "10s", "30s"]
-    assert train.utt2lang["cfr-lre07_tr_cfr_001_a"] == "chinese"
+    ids = {key.partition("!")[2]: key for key in train.utt2spk}  # each begins with its call
+    assert train.utt2lang[ids["cfr-lre07_tr_cfr_001_a"]] == "chinese"
     assert not any("LDC2009S04" in entry or "LDC2014S06" in entry for entry in train.wav.values())
 
     # A call stays together across its sides and across corpora.
-    call_4200 = {name for name, speaker in train.utt2spk.items() if speaker == "callfriend-4200"}
+    call_4200 = {name for name, key in ids.items() if train.utt2spk[key] == "callfriend-4200"}
     assert call_4200 == {
         "ldc96s55-ma_4200+ch1",
         "ldc96s55-ma_4200+ch2",
         "lid03e1-lid99001",
         "lid05e1-lid99001",
     }
-    assert train.utt2spk["lid05d1-lid99001"] == train.utt2spk["lid05e1-lid99003"]
-    assert train.utt2spk["rus-lre07_tr_rus_001_a"] == train.utt2spk["rus-lre07_tr_rus_001_b"]
+    assert train.utt2spk[ids["lid05d1-lid99001"]] == train.utt2spk[ids["lid05e1-lid99003"]]
+    assert train.utt2spk[ids["rus-lre07_tr_rus_001_a"]] == train.utt2spk[ids["rus-lre07_tr_rus_001_b"]]
     both, _ = soundfile.read(discs / "LDC96S55/data/train/ma_4200.sph", dtype="int16")
     for side in (1, 2):
-        np.testing.assert_array_equal(read_audio(train.wav[f"ldc96s55-ma_4200+ch{side}"], 8000), both[:, side - 1])
+        np.testing.assert_array_equal(read_audio(train.wav[ids[f"ldc96s55-ma_4200+ch{side}"]], 8000), both[:, side - 1])
 
 
 def test_lre96_is_used_only_where_its_calls_are_absent(discs):
@@ -93,8 +94,8 @@ def test_lre96_is_used_only_where_its_calls_are_absent(discs):
     _, out = prepare(discs, "07")
     labels = DataDir.read(out / "train").utt2lang
     assert {name: labels[name] for name in labels if name.startswith("lid96")} == {
-        "lid96d1-0zz3": "farsi",
-        "lid96e1-0zz3": "farsi",
+        "lid96d1-farsi!lid96d1-0zz3": "farsi",
+        "lid96e1-farsi!lid96e1-0zz3": "farsi",
     }
 
 

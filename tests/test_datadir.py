@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from conftest import call
+from conftest import ROOT, call
 
 from lidkit.errors import LidkitError
 from lidkit.io.datadir import DataDir, Segment
@@ -27,7 +27,7 @@ def contents(folder):
 
 
 def util(verb, *arguments, **options):
-    return call(f"utils/{verb}_data_dir.py", *arguments, **options)
+    return call(ROOT / f"utils/{verb}_data_dir.py", *arguments, **options)
 
 
 def test_reading_and_writing_keep_every_table(tmp_path):
@@ -125,7 +125,7 @@ def test_repair_gives_the_same_bytes_in_any_locale_and_renames_nothing(tmp_path)
         util("fix", save(tmp_path / locale, files), env=os.environ | {"LC_ALL": locale})
     assert contents(tmp_path / "C") == contents(tmp_path / "C.UTF-8")
     assert contents(tmp_path / "C")["utt2spk"].split()[::2] == ["13_1", "1_2", "1_4", "B_1", "b_1", "é_1"]
-    assert "valid: 6 utterances, 5 speakers, 1 language" in util("validate", tmp_path / "C").stdout
+    assert "valid: 6 utterances, 5 speakers, 1 language" in util("validate", "--no-spk-sort", tmp_path / "C").stdout
 
 
 def test_repair_lists_what_it_drops_and_keeps_every_backup(tmp_path):
@@ -160,15 +160,16 @@ def test_tables_from_before_a_change_of_segments_cost_no_utterance(tmp_path, sta
 
 
 def test_a_repair_that_would_keep_nothing_changes_nothing(tmp_path):
-    files = CALLS | {"utt2lang": "r2 en\nr1 en\n"}
+    files = CALLS | {"utt2lang": "x en\ny en\n"}
     assert "nothing was changed" in util("fix", save(tmp_path, files), ok=False).stderr
+    assert "fix_data_dir" not in util("validate", tmp_path, ok=False).stderr
     assert contents(tmp_path) == files
     assert not (tmp_path / ".backup").exists()
 
 
 def test_validation_notes_absent_audio_and_labels_that_differ_in_case(tmp_path):
     save(tmp_path, {"wav.scp": "a gone.wav\nb cat b.wav |\n", "utt2lang": "a en\nb EN\n"})
-    report = util("validate", tmp_path).stderr
+    report = util("validate", tmp_path, ok=False).stderr
     assert "wav.scp, line 1: no audio file for a\n" in report
     assert "EN, en differ only in case" in report
 

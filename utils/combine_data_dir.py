@@ -11,6 +11,7 @@ from lidkit import script
 from lidkit.errors import LidkitError
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.datafiles import copy_notes, table_names
+from lidkit.io.kaldi import with_ends
 
 
 def main() -> None:
@@ -29,7 +30,7 @@ def main() -> None:
                 f"{args.out} is the output, and holds utterances that would be lost. "
                 "Name a new folder first, or give --overwrite."
             )
-    combined.write(args.out)
+    with_ends(combined).write(args.out)
     copy_notes(args.data, args.out)
     print(f"{args.out}: {combined.summary()}")
 

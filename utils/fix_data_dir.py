@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Repair a Kaldi data directory: sort it, keep the utterances that are complete, and list the others.
 
-The old tables go to DATA/.backup. If no utterance is complete, nothing is changed.
+Segments that end at -1 get their times, from the audio. The old tables go to DATA/.backup. If no utterance
+is complete, nothing is changed.
 
 Example:
     utils/fix_data_dir.py data/train
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from lidkit import script
 from lidkit.io.datadir.repair import repair, rewrite
+from lidkit.io.kaldi import with_ends
 
 
 def main() -> None:
@@ -19,7 +21,7 @@ def main() -> None:
     args = parser.parse_args()
 
     data, dropped = repair(args.data)
-    if not rewrite(data, args.data):
+    if not rewrite(with_ends(data), args.data):
         print(f"{args.data} needs no repair: {data.summary()}")
         return
     for utterance, reason in dropped.items():

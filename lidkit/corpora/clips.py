@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from lidkit.corpora.parts import staging_parts
 from lidkit.errors import LidkitError, some
-from lidkit.io import files, owned
+from lidkit.io import files, kaldi, owned
 from lidkit.io.audio import wav_entry
 from lidkit.io.datadir import DataDir, Segment
+from lidkit.io.datadir.datafiles import out_of_speaker_order
 
 log = logging.getLogger(__name__)
 
@@ -115,7 +116,10 @@ def _tables(clips: Sequence[Clip], folder: Path) -> DataDir:
             data.segments[utterance] = Segment(recording, clip.start, clip.end)
         if clip.condition:
             data.extra.setdefault("utt2condition", {})[utterance] = clip.condition
-    return data
+    # Kaldi's scripts need ids that sort by speaker. Those that begin with it and do, such as NIST's, stay as they are.
+    if out_of_speaker_order(data.utt2spk) or not all(key.startswith(name) for key, name in data.utt2spk.items()):
+        data = kaldi.with_speakers_first(data)
+    return kaldi.with_ends(data)
 
 
 def _write(folder: Path, data: DataDir, clips: Sequence[Clip]) -> None:

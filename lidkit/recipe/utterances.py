@@ -24,7 +24,8 @@ LISTED = 10
 
 def audio_digest(data: DataDir) -> str:
     """Changes when any file that wav.scp names does."""
-    return freshness.digest([freshness.status(path) for entry in data.wav.values() for path in files_read(entry)])
+    entries = dict.fromkeys(data.wav.values())
+    return freshness.digest([freshness.status(path) for entry in entries for path in files_read(entry)])
 
 
 def read_perturbed(data: DataDir, rate: int) -> Iterator[tuple[str, np.ndarray | AudioError]]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from lidkit.errors import LidkitError, some
+from lidkit.features import augment
 from lidkit.io.datadir import datafiles
 from lidkit.io.datadir.datafiles import ARCHIVES, BY_RECORDING, BY_SPEAKER, ESSENTIAL, INVERSES, LABELS, Segment
 from lidkit.io.files import write_text
@@ -93,8 +94,19 @@ class DataDir:
         return ", ".join(f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count)
 
     def segment(self, utterance: str) -> Segment:
-        """Where an utterance lies. Without a segments file, it is the whole recording of the same name."""
-        return self.segments[utterance] if self.segments else Segment(utterance)
+        """Where an utterance lies. Without a segments file, it is the whole recording of the same name.
+
+        A perturbed copy lies in its original's recording, which is then decoded once for all of them.
+        """
+        if self.segments:
+            return self.segments[utterance]
+        original = self.original(utterance)
+        return Segment(original if original in self.wav else utterance)
+
+    def original(self, utterance: str) -> str:
+        """The utterance itself, or the one that it is a perturbed copy of: a@noise is a copy of a."""
+        kind = self.extra.get("utt2perturbation", {}).get(utterance, augment.NONE)
+        return utterance[: -len(kind) - 1] if kind != augment.NONE and utterance.endswith(kind) else utterance
 
     def subset(self, utterances: Iterable[str]) -> DataDir:
         """These utterances alone, sorted, with their speakers and recordings."""
@@ -159,6 +171,8 @@ def load_tables(folder: Path, needs: Collection[str] = (), repeats: bool = False
             if name in ESSENTIAL or name in needs:
                 raise
             log.warning("ignoring %s", error)
+    for name in tables.keys() & LABELS:
+        tables[name] = _inherited(tables[name], tables)
     listings = ("utt2spk", "segments", "wav.scp", *ARCHIVES, *needs, "utt2lang")
     master = next((name for name in listings if name in tables), None)
     if master is None:
@@ -168,6 +182,16 @@ def load_tables(folder: Path, needs: Collection[str] = (), repeats: bool = False
     if master != "utt2spk":
         tables["utt2spk"] = _speakers(folder, tables[master])
     return tables, master
+
+
+def _inherited(labels: dict[str, str], tables: Tables) -> dict[str, str]:
+    """A table of labels by utterance, where some or all were given by recording, as in the ADI17 corpus."""
+    segments = tables.get("segments")
+    if not (segments and (others := labels.keys() - segments.keys())):
+        return labels
+    recordings = others & {*tables.get("wav.scp", ()), *(segment.recording for segment in segments.values())}
+    inherited = {key: labels[segment.recording] for key, segment in segments.items() if segment.recording in recordings}
+    return inherited | {key: label for key, label in labels.items() if key not in recordings}
 
 
 def _speakers(folder: Path, utterances: Iterable[str]) -> dict[str, str]:

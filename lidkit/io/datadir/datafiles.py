@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +15,9 @@ LABELS = ("utt2spk", "utt2lang", "utt2condition")
 ARCHIVES = ("feats.scp", "vad.scp", "ivector.scp", "xvector.scp")
 ESSENTIAL = ("segments", "wav.scp", *LABELS)  # nothing could make these again, so they are never ignored
 INVERSES = {"spk2utt": "utt2spk", "lang2utt": "utt2lang"}
-BY_SPEAKER = ("spk2gender", "cmvn.scp")
+BY_SPEAKER = ("spk2gender", "spk2warp", "cmvn.scp")
 BY_RECORDING = ("wav.scp", "reco2dur", "reco2file_and_channel")
+JOINT = "!"  # the lowest printable character: ids joined by it sort as their parts do, speakers a and a-b too
 _NOTES = ("targets", "synthetic", "speakers_unknown")
 _NAMED = {*ESSENTIAL, *ARCHIVES, *INVERSES, *BY_SPEAKER, *BY_RECORDING, "text"}
 
@@ -78,6 +80,11 @@ def invert(labels: Mapping[str, str]) -> dict[str, str]:
     for utterance in sorted(labels):
         members.setdefault(labels[utterance], []).append(utterance)
     return {label: " ".join(utterances) for label, utterances in members.items()}
+
+
+def out_of_speaker_order(utt2spk: Mapping[str, str]) -> str | None:
+    """The first utterance that sorts after one of a later speaker. Kaldi's scripts allow none."""
+    return next((second for first, second in pairwise(sorted(utt2spk)) if utt2spk[second] < utt2spk[first]), None)
 
 
 def mismatch(path: Path, keys: Collection[str], master: Path, expected: Collection[str]) -> str | None:

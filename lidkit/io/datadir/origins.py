@@ -8,6 +8,7 @@ from typing import NamedTuple
 from lidkit.features import augment
 from lidkit.io.archive import archive_path
 from lidkit.io.datadir import DataDir
+from lidkit.io.datadir.datafiles import JOINT, out_of_speaker_order
 
 WHOLE = "all"  # the condition of an utterance as it was given
 
@@ -53,19 +54,32 @@ def conditions(data: DataDir) -> dict[str, list[str]]:
     return groups
 
 
+def suffix_mark(data: DataDir) -> str:
+    """What parts an id from the name of a copy or a cut: @, unless that upsets the order of speakers.
+
+    It would where ids such as utt1 and utt10 have different speakers, since utt1@noise sorts after utt10.
+    """
+    suffixed = data.utt2spk | {f"{utterance}@~": speaker for utterance, speaker in data.utt2spk.items()}
+    return JOINT if not out_of_speaker_order(data.utt2spk) and out_of_speaker_order(suffixed) else "@"
+
+
 def with_perturbations(data: DataDir, kinds: list[str], languages: Collection[str]) -> DataDir:
-    """The data, and for each perturbation a copy of each utterance in `languages`, with its recording and speaker."""
+    """The data, and for each perturbation a copy of each utterance in `languages`, with its audio and speaker."""
     if not kinds:
         return data
-    result = DataDir({}, wav=data.wav, extra={"utt2perturbation": {}})
+    result, mark = DataDir({}, wav=dict(data.wav), extra={"utt2perturbation": {}}), suffix_mark(data)
     for kind in [augment.NONE, *kinds]:
         augment.speed_of(kind)
         for utterance, speaker in data.utt2spk.items():
             if kind != augment.NONE and data.utt2lang[utterance] not in languages:
                 continue
-            copy = utterance if kind == augment.NONE else f"{utterance}@{kind}"
+            copy = utterance if kind == augment.NONE else f"{utterance}{mark}{kind}"
             result.utt2spk[copy], result.utt2lang[copy] = speaker, data.utt2lang[utterance]
-            result.segments[copy], result.extra["utt2perturbation"][copy] = data.segment(utterance), kind
+            result.extra["utt2perturbation"][copy] = kind
+            if data.segments:
+                result.segments[copy] = data.segments[utterance]
+            elif data.wav:
+                result.wav[copy] = data.wav[utterance]
     return result
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from lidkit.errors import LidkitError, some
 from lidkit.io.datadir import DataDir, Tables, datafiles, disagreement, load_tables
 from lidkit.io.datadir.datafiles import ARCHIVES, ESSENTIAL, INVERSES
+from lidkit.io.datadir.kaldi_rules import refusals
 from lidkit.io.datadir.wavscp import files_read, parse_entry
 from lidkit.io.tables import read_table, where
 
@@ -19,20 +20,17 @@ log = logging.getLogger(__name__)
 _DURATION_TOLERANCE = 0.51  # seconds; a segment that outlasts its recording is clipped by up to 0.5
 
 
-def validate(folder: Path, needs: Collection[str] = ()) -> tuple[DataDir, list[str]]:
+def validate(folder: Path, needs: Collection[str] = (), speaker_order: bool = True) -> tuple[DataDir, list[str]]:
     """A directory as it stands, and its faults, one of each kind. A line that cannot be read is raised."""
     present = datafiles.table_names(folder) if folder.is_dir() else []
     tables, master = load_tables(folder, [*needs, *present])
     data = DataDir.from_tables(tables, folder)
     faults = [disagreement(folder, tables, master, name) for name in tables]
-    faults += [_layout_fault(folder / name) for name in present]
+    faults += refusals(data, folder, speaker_order)
     for name in sorted(INVERSES.keys() & present):
         expected = datafiles.invert(tables.get(INVERSES[name], {}))
         if _members(read_table(folder / name)) != _members(expected):
             faults.append(f"{folder / name} is not the inverse of {INVERSES[name]}")
-    used = {segment.recording for segment in data.segments.values()}
-    if used and (spare := [recording for recording in data.wav if recording not in used]):
-        faults.append(f"{where(folder / 'wav.scp', spare[0])}: no segment lies in {some(spare)}")
     if key := _wrong_duration(tables):
         faults.append(f"{where(folder / 'utt2dur', key)}: segments gives {key} another length")
     _note_oddities(data, folder)
@@ -53,28 +51,6 @@ def _note_oddities(data: DataDir, folder: Path) -> None:
 
 def _members(table: dict[str, str]) -> dict[str, list[str]]:
     return {label: sorted(line.split()) for label, line in table.items()}
-
-
-def _layout_fault(path: Path) -> str | None:
-    """What lidkit reads without trouble, but Kaldi's programs do not."""
-    previous = b""
-    for number, line in enumerate(path.read_bytes().splitlines(keepends=True), 1):
-        key = (line.split(None, 1) or [b""])[0]
-        if key.startswith(b"\xef\xbb\xbf"):
-            fault = "a byte-order mark"
-        elif b"\r" in line:
-            fault = "a Windows line ending"
-        elif not key:
-            fault = "a blank line"
-        elif key < previous:
-            fault = "a line out of order"
-        elif not line.endswith(b"\n"):
-            fault = "no line ending"
-        else:
-            previous = key
-            continue
-        return f"{path}, line {number}: {fault}, which lidkit accepts but Kaldi does not"
-    return None
 
 
 def _wrong_duration(tables: Tables) -> str | None:
@@ -114,6 +90,7 @@ def repair(folder: Path) -> tuple[DataDir, dict[str, str]]:
         if name in outdated or disagreement(folder, tables, "utt2spk", name):
             del tables[name]
     data = DataDir.from_tables(tables, folder)
+    data.wav = {recording: os.path.expanduser(entry) for recording, entry in data.wav.items()}  # noqa: PTH111
     if (folder / "utt2dur").exists() and "utt2dur" not in tables:
         durations = {key: f"{end - start:.3f}" for key, (_, start, end) in data.segments.items() if end}
         if len(durations) == len(kept):

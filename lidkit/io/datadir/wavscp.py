@@ -22,16 +22,16 @@ class FileEntry(NamedTuple):
     offset: int = 0  # of a WAV file within a Kaldi archive
 
 
-def wav_entry(path: Path | str, channel: int | None = None) -> str:
-    """The wav.scp value that reads a file, or one channel of it, counted from 1.
+def wav_entry(path: Path | str, channel: int | None = None, rate: int | None = None) -> str:
+    """The wav.scp value that reads a file, or one channel of it, counted from 1, perhaps as mono at a `rate`.
 
     It is the absolute path where that is enough. Otherwise it is a quoted command, which Kaldi can run too.
     """
     file = Path(path).absolute()
     name = str(file) if str(file).isprintable() else file.as_uri()
-    if channel is None and name == str(file) and not re.search(r"\||(:\d+|[ \]])$", name):
+    options = ([] if channel is None else ["--channel", str(channel)]) + (["--rate", str(rate)] if rate else [])
+    if not options and name == str(file) and not re.search(r"\||(:\d+|[ \]])$", name):
         return name
-    options = [] if channel is None else ["--channel", str(channel)]
     return f"{shlex.join([*_TO_WAV, *options, name])} |"
 
 
