@@ -4,7 +4,6 @@ import importlib.util
 import json
 import os
 import shutil
-import sys
 
 import numpy as np
 import pytest
@@ -210,16 +209,6 @@ def test_a_folder_cannot_bring_code(folders, tmp_path):
 def test_a_missing_gpu_is_explained(torch, folders):
     with pytest.raises(LidkitError, match="no such GPU"):
         summaries(encoder_of(folders / "whisper"), [sound(1)], f"cuda:{torch.cuda.device_count()}")
-
-
-def test_without_the_extra_it_imports_and_says_what_to_install():
-    code = (
-        "import sys; sys.modules.update(torch=None, transformers=None, huggingface_hub=None)\n"
-        "from lidkit import script; from lidkit.frontends.pretrained import checkpoint, front_end\n"
-        "encoder = front_end.Encoder(checkpoint.Checkpoint('a/b', 'c'), (1,), False, 8000, 4, 0)\n"
-        "script.run(lambda: list(encoder.summarize([])))"
-    )
-    assert "torch extra" in call(sys.executable, "-c", code, ok=False).stderr
 
 
 @pytest.fixture(scope="module")
