@@ -1,5 +1,7 @@
 """Install, in this environment, the packages that some of lidkit's extras need and that it lacks.
 
+The environment is the user's, so no package that it has is replaced.
+
 Example:
     python3 -m lidkit.recipe.extras demo torch
 """
@@ -10,8 +12,8 @@ import shlex
 import shutil
 import subprocess
 import sys
-
-from packaging.requirements import Requirement
+import tempfile
+from pathlib import Path
 
 from lidkit import script
 from lidkit.errors import LidkitError
@@ -19,27 +21,45 @@ from lidkit.errors import LidkitError
 
 def missing(extra: str) -> list[str]:
     """Requirements, such as 'babel>=2.14'. Asking pip for lidkit[extra] would have it fetch lidkit itself."""
+    from packaging.requirements import Requirement  # absent until lidkit is installed
+
     lacking = []
     for needed in map(Requirement, importlib.metadata.requires("lidkit") or []):
         if needed.marker and needed.marker.evaluate({"extra": extra}):
             installed = next(iter(importlib.metadata.distributions(name=needed.name)), None)
-            if not (installed and needed.specifier.contains(installed.version, prereleases=True)):
+            if needed.name == "lidkit":
+                lacking += [package for other in sorted(needed.extras) for package in missing(other)]
+            elif not (installed and needed.specifier.contains(installed.version, prereleases=True)):
                 lacking.append(f"{needed.name}{needed.specifier}")
     return lacking
 
 
-def main() -> None:
-    parser = script.parser(__doc__)
-    parser.add_argument("extras", nargs="*", help="demo, media or torch")
-    if not (packages := [package for extra in parser.parse_args().extras for package in missing(extra)]):
-        return
+def install(arguments: list[str]) -> None:
+    """Run `pip install` with every installed package but lidkit held at its version."""
     if not importlib.util.find_spec("pip") and shutil.which("uv"):  # uv's environments have no pip
         installer = ["uv", "pip", "install", "--quiet", "--python", sys.executable]
     else:
         installer = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    print(f"Installing {', '.join(packages)} in {sys.prefix}. This happens once.", flush=True)
-    if subprocess.run([*installer, *packages]).returncode:
-        raise LidkitError(f"this run needs {shlex.join(packages)}. Install that in {sys.prefix}, and run it again.")
+    names = {package.metadata["Name"] for package in importlib.metadata.distributions()} - {"lidkit", None}
+    print(f"Installing {' '.join(arguments)} in {sys.prefix}. This happens once.", flush=True)
+    with tempfile.NamedTemporaryFile("w", suffix=".txt") as held:
+        print(*(f"{name}=={importlib.metadata.version(name)}" for name in names), sep="\n", file=held, flush=True)
+        if subprocess.run([*installer, "--constraint", held.name, *arguments]).returncode:
+            raise LidkitError(
+                f"could not add what this run needs to {sys.prefix} while keeping the packages that it has. "
+                f"To let them change, run: {shlex.join([*installer, *arguments])}"
+            )
+
+
+def main() -> None:
+    parser = script.parser(__doc__)
+    parser.add_argument("extras", nargs="*", help="such as demo or torch")
+    parser.add_argument("--checkout", type=Path, help="first install lidkit itself, to run from this folder")
+    args = parser.parse_args()
+    if args.checkout:
+        install(["--editable", str(args.checkout.resolve())])
+    if packages := [package for extra in args.extras for package in missing(extra)]:
+        install(packages)
 
 
 if __name__ == "__main__":
