@@ -8,11 +8,9 @@ from pathlib import Path
 
 from lidkit.corpora.clips import Clip, as_word
 from lidkit.errors import LidkitError, some
+from lidkit.io.audio.suffixes import AUDIO_SUFFIXES
 
 log = logging.getLogger(__name__)
-
-_AUDIO = "3gp aac aif aifc aiff amr au caf flac m4a mka mkv mov mp2 mp3 mp4 nis nist oga ogg opus rf64 snd sph"
-AUDIO_SUFFIXES = {f".{suffix}" for suffix in f"{_AUDIO} w64 wav wave webm wma wv1 wv2".split()}
 
 
 def _is_hidden(name: str) -> bool:
