@@ -27,7 +27,7 @@ device=cpu      # cpu, or cuda for a GPU
 max_memory=     # the most that a job may take, such as 8G (default: this machine's memory)
 max_skipped=0.05  # the share of unreadable or silent utterances that stops the run
 
-sample_rate=8000              # in Hz; all audio is resampled to it
+sample_rate=auto              # in Hz; all audio is resampled to it. auto is 8000, or that of a Kaldi --mfcc-config
 windows="10 15 20 25 30"      # analysis windows in ms, one i-vector system each
 mfcc_config=conf/mfcc.conf    # in the recipe's folder, like the next two
 vad_config=conf/vad.conf      # the energy VAD

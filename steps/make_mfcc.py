@@ -17,13 +17,12 @@ import numpy as np
 
 from lidkit import script
 from lidkit.errors import LidkitError
-from lidkit.features.mfcc import Mfcc
 from lidkit.features.sdc import MIN_SPEECH_FRAMES
 from lidkit.features.vad import EnergyVad
 from lidkit.frontends.ivector.ubm import Analysis
 from lidkit.io import models
 from lidkit.io.archive import ArchiveWriter
-from lidkit.io.conf import read_conf
+from lidkit.io.conf import read_conf, read_mfcc
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import labels_only, table_files
 from lidkit.jobs.step import Step, add_job_options
@@ -63,14 +62,16 @@ def main() -> None:
     parser.add_argument("--mfcc-config", type=Path, help="options of compute-mfcc-feats (default: Kaldi's)")
     parser.add_argument("--vad-config", type=Path, help="options of the energy VAD (default: Kaldi's)")
     parser.add_argument("--windows", default="", help="window lengths in ms (default: the configured one)")
-    parser.add_argument("--sample-rate", type=script.positive, help="in Hz; audio is resampled to it")
+    parser.add_argument(
+        "--sample-rate", type=script.size, help="in Hz; audio is resampled to it (default: auto, the file's)"
+    )
     parser.add_argument("--max-skipped", type=float, default=utterances.MAX_SKIPPED_SHARE, help="a share")
     add_job_options(parser)
     parser.add_argument("data", type=Path, help="a data directory with wav.scp")
     parser.add_argument("out", type=Path)
     args = parser.parse_args()
 
-    mfcc = read_conf(args.mfcc_config, Mfcc, **{"sample_frequency": args.sample_rate} if args.sample_rate else {})
+    mfcc = read_mfcc(args.mfcc_config, args.sample_rate)
     vad = read_conf(args.vad_config, EnergyVad)
     windows = args.windows.replace(",", " ").split()
     if bad := [word for word in windows if not word.replace(".", "", 1).isdecimal()]:

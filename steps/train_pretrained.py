@@ -119,7 +119,7 @@ def train(encoder: Encoder, choose: bool, chosen: DataDir, shares: Iterable[dict
 def main() -> None:
     parser = script.parser(__doc__)
     parser.add_argument("--layers", default="auto", help='such as 3, "3 4" or "3 decoder", counted from 1')
-    parser.add_argument("--sample-rate", type=script.positive, default=8000, help="in Hz; it limits the band")
+    parser.add_argument("--sample-rate", type=script.size, default=8000, help="in Hz; it limits the band")
     parser.add_argument("--cuts", type=Path, help="the segments to sample (default: the whole utterances)")
     parser.add_argument("--targets", type=Path, help="a list of the languages to tell apart (default: all)")
     add_job_options(parser)
@@ -130,7 +130,7 @@ def main() -> None:
     args = parser.parse_args()
 
     data, choose = DataDir.read(args.data), args.layers == "auto"
-    encoder = requested(Checkpoint.find(args.encoder), args.layers, args.sample_rate)
+    encoder = requested(Checkpoint.find(args.encoder), args.layers, args.sample_rate or 8000)
     chosen = sample(worth_encoding(args.cuts or args.data, args.targets))
     settings = {"encoder": encoder, "choose": choose, "audio": utterances.audio_digest(data)}
     inputs = [*table_files(args.data), *table_files(args.cuts or args.data), *filter(None, [args.targets])]

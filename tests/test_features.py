@@ -16,7 +16,7 @@ from lidkit.features.mfcc import Mfcc
 from lidkit.features.sdc import Sdc
 from lidkit.features.vad import EnergyVad
 from lidkit.io.archive import ArchiveWriter, read_archive
-from lidkit.io.conf import read_conf
+from lidkit.io.conf import read_conf, read_mfcc
 
 
 def babble(seconds, rate=8000, seed=0):
@@ -50,8 +50,10 @@ def stored(tmp_path):
         "--window-type=hamming\n--snip-edges=false\n--frame-length=30\n--use-energy=false\n--high-freq=-300",
         "--snip-edges=false\n--frame-length=10\n--num-mel-bins=15\n--cepstral-lifter=0\n--window-type=hanning",
         "--sample-frequency=16000\n--remove-dc-offset=false\n--preemphasis-coefficient=0\n--window-type=rectangular",
+        "--window-type=blackman\n--blackman-coeff=0.4\n--raw-energy=false\n--round-to-power-of-two=false",
+        "--window-type=sine\n--energy-floor=1e7\n--allow-downsample\n--vtln-high=-400\n--htk-compat=F\n--channel=-1",
     ],
-    ids=["defaults", "lre07", "centred", "short", "wideband"],
+    ids=["defaults", "lre07", "centred", "short", "wideband", "blackman", "floored"],
 )
 def test_mfcc_is_kaldis(options, kaldi, tmp_path):
     conf = tmp_path / "mfcc.conf"
@@ -159,6 +161,31 @@ def test_perturbations_do_what_they_say_and_repeat():
         augment.perturb(tone, 8000, "speed9", "u")
 
 
+@pytest.mark.parametrize(
+    ("options", "asked", "rate", "notice"),
+    [
+        ("--use-energy=false", None, 16000, "is for 16000 Hz (Kaldi's default"),
+        ("--high-freq=7600\n--allow-downsample=true\n--allow-upsample=true", 16000, 16000, ""),
+        ("--sample-frequency=22050.0", None, 22050, ""),
+        ("--sample-frequency=16000\n--high-freq=-200", 8000, 8000, "give --sample-rate 16000"),
+        ((ROOT / "conf/mfcc.conf").read_text(), None, 8000, ""),
+        ((ROOT / "conf/papers/mfcc.conf").read_text(), 16000, 16000, ""),
+    ],
+)
+def test_a_file_of_kaldis_has_kaldis_rate(options, asked, rate, notice, tmp_path, caplog):
+    caplog.set_level("INFO", "lidkit")
+    (tmp_path / "mfcc.conf").write_text(options)
+    assert read_mfcc(tmp_path / "mfcc.conf", asked).sample_frequency == rate
+    assert notice in caplog.text if notice else not caplog.text
+
+
+def test_a_vad_file_of_kaldis_loads(tmp_path):
+    (tmp_path / "vad.conf").write_text(
+        "--vad-energy-threshold=5.5\n--vad-frames-context=2\n--omit-unvoiced-utts=true\n"
+    )
+    assert read_conf(tmp_path / "vad.conf", EnergyVad) == EnergyVad(vad_energy_threshold=5.5, vad_frames_context=2)
+
+
 def test_option_files_as_people_save_them(tmp_path):
     conf = tmp_path / "mfcc.conf"
     conf.write_bytes(b"\xef\xbb\xbf# it's mine\r\n\r\n --num-ceps = 7 # few\r\n--Use_Energy=False\r\n--low-freq 40")
@@ -173,7 +200,8 @@ def test_option_files_as_people_save_them(tmp_path):
         ("--dither=0,5", "line 2: --dither takes a number"),
         ("--num-ceps=7.5", "line 2: --num-ceps takes a whole number"),
         ("--window-type=square", "povey or hamming"),
-        ("--high-freq=7000", "between 0 and 4000 Hz"),
+        ("--high-freq=7000", "between 0 and 4000 Hz, as the sample rate is 8000"),
+        ("--htk-compat=true", "line 2: --htk-compat takes only Kaldi's default in lidkit, false"),
     ],
 )
 def test_a_bad_option_is_named(line, message, tmp_path):

@@ -24,7 +24,7 @@ class Mfcc:
     dither: float = 1
     remove_dc_offset: bool = True
     preemphasis_coefficient: float = 0.97
-    window_type: Literal["povey", "hamming", "hanning", "rectangular"] = "povey"
+    window_type: Literal["povey", "hamming", "hanning", "rectangular", "sine", "blackman"] = "povey"
     min_dft_length: float = 0  # ours: 32 gives every window a 256-point DFT at 8 kHz
     num_mel_bins: int = 23
     low_freq: float = 20
@@ -32,12 +32,19 @@ class Mfcc:
     num_ceps: int = 13
     cepstral_lifter: float = 22
     use_energy: bool = True
+    raw_energy: bool = True  # false takes the energy after pre-emphasis and the window
+    energy_floor: float = 0
+    blackman_coeff: float = 0.42
+    round_to_power_of_two: bool = True
 
     def __post_init__(self) -> None:
         if not (self._samples(self.frame_length) >= 2 and self._samples(self.frame_shift) >= 1):
             raise LidkitError("--frame-length and --frame-shift are in milliseconds, and must span some samples")
         if not 0 <= self.low_freq < self._top_frequency <= self.sample_frequency / 2:
-            raise LidkitError(f"the band must lie between 0 and {self.sample_frequency / 2:g} Hz: see --high-freq")
+            raise LidkitError(
+                f"--low-freq and --high-freq must lie between 0 and {self.sample_frequency / 2:g} Hz, "
+                f"as the sample rate is {self.sample_frequency} Hz"
+            )
         if not 1 <= self.num_ceps <= self.num_mel_bins:
             raise LidkitError("--num-ceps must be between 1 and --num-mel-bins")
 
@@ -55,12 +62,14 @@ class Mfcc:
             energy[rows] = np.einsum("ij,ij->j", block, block)
             block[1:] -= self.preemphasis_coefficient * block[:-1]
             block[0] *= 1 - self.preemphasis_coefficient
+            if not self.raw_energy:
+                energy[rows] = np.square(self._window()) @ np.square(block)
             # About the window's centre, cosines are even and sines odd, so folding the frame halves the products.
             front, back = block[: cosines.shape[1]], block[::-1][: cosines.shape[1]]
             real, imaginary = cosines @ (front + back), sines @ (front - back)
             power = np.add(np.square(real, out=real), np.square(imaginary, out=imaginary), out=real)
             cepstra[rows] = np.log(np.maximum(mel @ power, EPSILON)).T @ dct
-        log_energy = np.log(np.maximum(energy, EPSILON))
+        log_energy = np.log(np.maximum(energy, max(EPSILON, self.energy_floor)))
         if self.use_energy:
             cepstra[:, 0] = log_energy
         return cepstra, log_energy
@@ -94,7 +103,9 @@ class Mfcc:
     def _matrices(self) -> tuple[np.ndarray, ...]:
         """Folded frames to in-band real parts, and to imaginary ones; powers to mel bands; log bands to cepstra."""
         length = self.window_samples
-        dft_size = 1 << (max(length, self._samples(self.min_dft_length)) - 1).bit_length()
+        dft_size = max(length, self._samples(self.min_dft_length))
+        if self.round_to_power_of_two:
+            dft_size = 1 << (dft_size - 1).bit_length()
         mel = self._mel_filters(np.arange(dft_size // 2) * self.sample_frequency / dft_size)
         bins = np.flatnonzero(mel.any(axis=1))
 
@@ -111,11 +122,14 @@ class Mfcc:
 
     def _window(self) -> np.ndarray:
         length = self.window_samples
+        phase, level = np.linspace(0, 2 * np.pi, length), self.blackman_coeff
         return {
             "povey": np.hanning(length) ** 0.85,
             "hamming": np.hamming(length),
             "hanning": np.hanning(length),
             "rectangular": np.ones(length),
+            "sine": np.sin(phase / 2),
+            "blackman": level - np.cos(phase) / 2 + (0.5 - level) * np.cos(2 * phase),
         }[self.window_type]
 
     def _mel_filters(self, frequencies: np.ndarray) -> np.ndarray:
