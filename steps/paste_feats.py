@@ -10,63 +10,14 @@ Example:
     steps/paste_feats.py --transform exp/pasted/train exp/mfcc/test/w{20,10,30} exp/pasted/test
 """
 
-import dataclasses
 from pathlib import Path
-
-import numpy as np
 
 from lidkit import script
 from lidkit.backends.layers import Affine
-from lidkit.errors import LidkitError, some
+from lidkit.experiments import pasting
 from lidkit.io import models
-from lidkit.io.archive import ArchiveWriter
 from lidkit.jobs.step import Step, add_job_options
-from lidkit.recipe.features import ANALYSIS, FeatureDir, Stored
-
-TOLERANCE = 10  # frames by which the windows' lengths may differ, as they do with --snip-edges
-PCA_UTTERANCES = 2000
-
-
-def paste(windows: list[Stored]) -> tuple[np.ndarray, np.ndarray]:
-    """Cepstra (frames, sum of N) and speech (frames,), with every window centred on the first one's frames."""
-    (first, speech), *others = (stored.read() for stored in windows)
-    columns = [first]
-    for cepstra, _ in others:
-        if abs(spare := len(cepstra) - len(first)) > TOLERANCE or cepstra.shape[1] != first.shape[1]:
-            raise LidkitError(
-                f"{windows[0].utterance} has the shape {first.shape} in one directory and {cepstra.shape} in another. "
-                "Make all the features from the same audio, with one frame shift and number of cepstra."
-            )
-        columns.append(cepstra.take(np.arange(len(first)) + spare // 2, axis=0, mode="clip"))
-    return np.hstack(columns), speech
-
-
-def fit_pca(sample: list[list[Stored]], dim: int | None) -> Affine:
-    """The main axes of the standardised frames. Each utterance loses its mean first, as it will in training."""
-    scatter: np.ndarray = sum(
-        np.cov(frames[speech].T, bias=True) * speech.sum() for frames, speech in map(paste, sample) if speech.sum() > 1
-    )  # type: ignore[assignment]
-    if not np.any(scatter):
-        raise LidkitError("the first feature directory's vad.scp marks no speech. Run steps/make_mfcc.py again.")
-    if dim and dim > len(scatter):
-        raise LidkitError(f"--dim {dim} is more than the {len(scatter)} values that lie side by side.")
-    scales = np.sqrt(np.maximum(np.diag(scatter) / np.diag(scatter).mean(), 1e-12))
-    width = len(scatter) // len(sample[0])
-    # Each axis combines the windows' versions of one cepstrum. Mixing cepstra would spoil them for diagonal Gaussians.
-    cepstrum = np.arange(len(scatter)) % width
-    axes = np.linalg.eigh(scatter / np.outer(scales, scales) * (cepstrum[:, None] == cepstrum))[1][:, ::-1]
-    axes = axes[:, : dim or width]
-    return Affine((axes / scales[:, None]).astype(np.float32), np.zeros(axes.shape[1], np.float32))
-
-
-def project(pca: Affine, share: list[list[Stored]], archive: Path) -> dict[str, int]:
-    with ArchiveWriter(archive) as writer:
-        for windows in share:
-            frames = paste(windows)[0]
-            if pca.weights is not None and frames.shape[1] != len(pca.weights):
-                raise LidkitError(f"--transform takes {len(pca.weights)} values a frame, not {frames.shape[1]}.")
-            writer.write(windows[0].utterance, pca(frames))
-    return writer.offsets
+from lidkit.recipe.features import FeatureDir
 
 
 def main() -> None:
@@ -81,34 +32,12 @@ def main() -> None:
     args = parser.parse_args()
 
     windows = [FeatureDir.read(path) for path in args.features]
-    first, inputs = windows[0], [path for features in windows for path in features.files()]
+    transform = [args.transform / models.FINAL] if args.transform else []
     settings = {"dim": args.dim, "order": [path.resolve() for path in args.features]}
-    step = Step(
-        args.out, settings, inputs + ([args.transform / models.FINAL] if args.transform else []), args.cmd, args.nj
-    )
-    if step.is_current():
-        return
-    for features in windows:
-        if missing := [utterance for utterance in first.data.utt2spk if utterance not in features]:
-            raise LidkitError(f"{features.path} has no features for {some(missing)}. Give the same set's.")
-    stored = {utterance: [features[utterance] for features in windows] for utterance in first.data.utt2spk}
-
-    with step:
-        if args.transform:
-            pca = models.load(args.transform / models.FINAL, Affine)
-        else:
-            pca = step.run("pca", fit_pca, list(stored.values())[:: len(stored) // PCA_UTTERANCES + 1], args.dim)
-            models.save(step.staged(models.FINAL), pca)
-        shares = {f"feats.{job}.ark": share for job, share in enumerate(step.shares(list(stored)), 1)}
-        tasks = [(pca, [stored[utterance] for utterance in share], step.staged(name)) for name, share in shares.items()]
-        locations = {
-            utterance: f"{step.out / name}:{offset}"
-            for name, offsets in zip(shares, step.map("paste", project, tasks, memory=400e6), strict=True)
-            for utterance, offset in offsets.items()
-        }
-        dataclasses.replace(first.data, extra=first.data.extra | {"feats.scp": locations}).write(step.staged())
-        if first.analysis:  # for the frame rate; with no VAD it never claims to make these features from audio
-            models.save(step.staged(ANALYSIS), dataclasses.replace(first.analysis, vad=None))
+    step = Step(args.out, settings, transform + [path for one in windows for path in one.files()], args.cmd, args.nj)
+    if not step.is_current():
+        with step:
+            pasting.run(step, windows, models.load(transform[0], Affine) if transform else None, args.dim)
 
 
 if __name__ == "__main__":

@@ -3,9 +3,9 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import call
-from scipy import stats
 from simulated import write_front_ends
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.utils.estimator_checks import check_estimator
@@ -16,10 +16,9 @@ from lidkit.backends.fusion import cross_entropy, fit_focal
 from lidkit.backends.probabilities import log_posteriors
 from lidkit.backends.score_backend import DiscriminativeGaussian, ZtNorm
 from lidkit.evaluation.metrics import Trials, convex_hull_eer
-from lidkit.experiments import gains, papers, window_tables, windows
-from lidkit.experiments.exemplars import EncoderComparison
+from lidkit.experiments import exemplars, gains, papers, window_tables, windows
 from lidkit.experiments.external_vad import frame_decisions, stretches
-from lidkit.experiments.family import Family
+from lidkit.experiments.windows import Family
 from lidkit.features.mfcc import Mfcc
 from lidkit.io.archive import ArchiveWriter
 from lidkit.io.datadir import DataDir
@@ -28,7 +27,7 @@ from lidkit.io.tables import read_labels, write_table
 from lidkit.recipe.features import FeatureDir
 from lidkit.recipe.vectors import read_examples
 from lidkit.report import study_figures
-from lidkit.report.tables import distinct, read_rows, where
+from lidkit.report.tables import read_frame
 
 LANGUAGES = ["de", "en", "fr", "th"]
 
@@ -99,9 +98,9 @@ def test_raw_trials_threshold_the_scores_as_they_stand():
     assert convex_hull_eer(*Trials(scores, labels).roc()) == 0
 
 
-def test_the_t_test_is_scipys_and_its_subsets_are_balanced():
-    first, second = np.random.default_rng(0).random((2, 20))
-    assert gains.paired_t_test(first, second) == pytest.approx(stats.ttest_rel(first, second).pvalue)
+def test_the_t_test_is_paired_and_its_subsets_are_balanced():
+    first, second = np.array([[11.0, 53], [10, 50]])  # t is 2, with one degree of freedom: Cauchy's tails
+    assert gains.paired_t_test(first, second) == pytest.approx(1 - 2 * np.arctan(2) / np.pi)
     assert np.isnan(gains.paired_t_test(first, first))
 
     labels = np.repeat([0, 1, 2], [40, 65, 21])
@@ -139,7 +138,10 @@ def test_a_languages_only_speaker_is_never_held_out():
 def test_the_comparison_trains_what_the_exemplar_back_end_would(front_ends, lda):
     cuts = read_examples(front_ends[0] / "train", LANGUAGES)
     cuts = cuts[cuts.durations == 3]
-    for trained in EncoderComparison(lda=lda).fit_all(cuts, ["gaussian", "signed_soft"])[1:]:
+    baseline, control, encoder = exemplars.train(cuts, ["svm", "gaussian"], lda, None, 0)
+    assert (baseline.scorer(cuts.vectors).argmax(axis=1) == cuts.labels).mean() > 0.45  # chance is a quarter
+    assert (encoder.exemplars, encoder.shared_cuts) == (8, True)
+    for trained in (control, encoder):
         alone = ExemplarClassifier(None if trained.system == "svm" else trained.system, lda=lda)
         expected = alone.fit(cuts.vectors, cuts.labels, cuts.speakers).scores(cuts.vectors)
         np.testing.assert_allclose(trained.scorer(cuts.vectors), expected, atol=1e-5)
@@ -147,22 +149,22 @@ def test_the_comparison_trains_what_the_exemplar_back_end_would(front_ends, lda)
 
 def test_fusion_gains_appear_and_test_labels_choose_nothing(front_ends, tmp_path):
     call("local/fuse_windows.py", *front_ends, tmp_path / "true")
-    found, subsets = read_rows(tmp_path / "true/gains.tsv"), read_rows(tmp_path / "true/subsets.tsv")
-    assert len(where(subsets, family="windows", condition="3s")) == 7
-    (row,) = where(found, comparison="all 3 windows over one", condition="all")
+    found, subsets, ranges = (read_frame(tmp_path / f"true/{name}.tsv") for name in ("gains", "subsets", "ranges"))
+    assert len(subsets.query("family == 'windows' and condition == '3s'")) == 7
+    (row,) = found.query("comparison == 'all 3 windows over one' and condition == 'all'").iloc
     assert row["verdict"] == "appears" and row["t_test_p"] < 0.05 and row["t_test_subsets"] == 20
-    singles = [row["cavg"] for row in where(subsets, family="windows", condition="all", size=1)]
-    (span,) = where(read_rows(tmp_path / "true/ranges.tsv"), family="windows", condition="all", size=1)
-    assert (span["cavg_min"], span["cavg_max"]) == (min(singles), max(singles))
+    single = "family == 'windows' and condition == 'all' and size == 1"
+    singles, span = subsets.query(single), ranges.query(single)
+    assert span[["cavg_min", "cavg_max"]].to_numpy().tolist() == [[singles["cavg"].min(), singles["cavg"].max()]]
 
     copies = [shutil.copytree(folder, tmp_path / folder.name) for folder in front_ends]
     key = read_labels(copies[0] / "test/utt2lang")
     for copy in copies:
         write_table(copy / "test/utt2lang", dict(zip(key, reversed(key.values()), strict=True)))
     call("local/fuse_windows.py", "--nj", "2", *copies, tmp_path / "false")
-    misled = read_rows(tmp_path / "false/subsets.tsv")
-    assert [(row["dev_cllr"], row["picked"]) for row in misled] == [(row["dev_cllr"], row["picked"]) for row in subsets]
-    assert min(row["cavg"] for row in misled) > 0.4
+    misled = read_frame(tmp_path / "false/subsets.tsv")
+    assert misled[["dev_cllr", "picked"]].equals(subsets[["dev_cllr", "picked"]])
+    assert misled["cavg"].min() > 0.4 > subsets["cavg"].max()
 
 
 def test_a_corpus_too_small_for_any_experiment_gets_reasons(tmp_path):
@@ -180,9 +182,9 @@ def test_with_no_errors_to_remove_no_gain_appears():
     fusions = {subset: fit_focal(np.array([np.eye(2)] * len(subset)), labels[:2]) for subset in [(0,), (1,), (0, 1)]}
     family = Family(["w10", "w20"], np.array([np.eye(2)[labels]] * 2), fusions, dict.fromkeys(fusions, 0.0))
     tables = window_tables.score({"windows": family}, "w20", "all", labels, np.array(list("aabbccdd")))
-    assert distinct(tables["gains"], "verdict") == ["does not appear"]
-    plots = study_figures.gains(tables["gains"], "windows") + study_figures.subsets(tables["subsets"])
-    assert [plot.svg()[:4] for plot in plots + study_figures.fusion_ranges(tables["ranges"])] == ["<svg"] * 3
+    assert {row["verdict"] for row in tables["gains"]} == {"does not appear"}
+    plots = [plot for name, rows in tables.items() for plot in study_figures.FIGURES[name](pd.DataFrame(rows))]
+    assert [plot.svg()[:4] for plot in plots] == ["<svg"] * 3
 
 
 def test_decisions_follow_frame_centres_and_speed():
@@ -254,19 +256,19 @@ def test_a_run_with_experiments(recipe, tmp_path):
     options = ["--work", tmp_path, "--windows", "10 20", "--nj", "1"]
     call("./run.sh", *options, "--stage", "8", "--experiments", "true")
     out = tmp_path / "exp/experiments"
-    assert distinct(read_rows(out / "table1.tsv"), "system") == ["baseline", "svm", *ENCODERS]
-    assert distinct(read_rows(out / "figure2.tsv"), "exemplars")[:3] == [1, 2, 4]
-    subsets = read_rows(out / "subsets.tsv")
-    assert set(distinct(subsets, "family")) == {"windows", "external_vad", "seeds", "features", "ivectors"}
-    assert distinct(where(subsets, family="seeds", size=2), "systems") == ["w20+w20_seed1"]
-    assert all(row["eer"] < 0.4 for row in where(subsets, condition="all", size=2))
+    assert list(read_frame(out / "table1.tsv")["system"].unique()) == ["baseline", "svm", *ENCODERS]
+    assert list(read_frame(out / "figure2.tsv")["exemplars"][:3]) == [1, 2, 4]
+    subsets = read_frame(out / "subsets.tsv")
+    assert set(subsets["family"]) == {"windows", "external_vad", "seeds", "features", "ivectors"}
+    assert set(subsets.query("family == 'seeds' and size == 2")["systems"]) == {"w20+w20_seed1"}
+    assert subsets.query("condition == 'all' and size == 2")["eer"].max() < 0.4
     summary = (out / "summary.md").read_text()
     assert summary.startswith("- The speech is synthetic") and "leaves out 30 s" in summary
     assert "Figure 3" in (tmp_path / "exp/report.html").read_text()
 
     dates = {path: path.stat().st_mtime_ns for path in out.rglob("step.json")}
     call("./run.sh", *options, "--stage", "8", "--experiments", "true")
-    assert dates == {path: path.stat().st_mtime_ns for path in dates}
+    assert dates and dates == {path: path.stat().st_mtime_ns for path in dates}
 
     call("./run.sh", *options, "--stage", "9")
     assert "Figure 3" not in (tmp_path / "exp/report.html").read_text()

@@ -4,6 +4,7 @@ import re
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import call
 
@@ -11,7 +12,7 @@ from lidkit.evaluation.metrics import Trials
 from lidkit.evaluation.results import write_rows
 from lidkit.report import figures, run_tables
 from lidkit.report.page import Page
-from lidkit.report.tables import Cell, Table, measure, read_rows, where
+from lidkit.report.tables import Cell, Table, measure, read_frame
 
 AWKWARD = ["<script>alert(1)</script>", "$x^$&amp;", "日本語", "العربية", "_hidden", "=1+1", "nan"]
 
@@ -27,10 +28,10 @@ def words_of(svg):
 
 def test_a_runs_report_has_its_figures_and_caveats_and_needs_no_other_file(recipe):
     html = (recipe / "exp/report.html").read_text()
-    (row,) = where(read_rows(recipe / "exp/results.tsv"), system="final", condition="all")
+    (row,) = read_frame(recipe / "exp/results.tsv").query("system == 'final' and condition == 'all'").iloc
     assert f"<b>{100 * row['cavg']:.1f}</b>" in html and f"to {100 * row['cavg_high']:.1f})" in html
-    assert all(note in html for note in (recipe / "data/sets/notes").read_text().splitlines())
-    assert all("synthetic speech" in figure for figure in re.findall("<figure.*?</figure>", html, re.DOTALL))
+    assert f"<li>{(recipe / 'data/sets/notes').read_text().splitlines()[0]}</li>" in html
+    assert {"synthetic speech" in figure for figure in re.findall("<figure.*?</figure>", html, re.DOTALL)} == {True}
     assert not re.search(r'src=|<link|<script|href="[^#]|url\([^#]', html)
     for name in ("det", "calibration", "confusion", "languages"):
         svg = (recipe / f"exp/report/{name}.svg").read_text()
@@ -52,9 +53,9 @@ def test_any_languages_stay_text(count):
     page = Page("", "")
     page.notes(names)
     page.plots([figures.confusion(test, names), figures.by_language([test], names)])
-    page.tables([run_tables.languages([{"language": name, "condition": names[0], "n": 1} for name in names])])
+    page.tables([run_tables.languages(pd.DataFrame({"language": names, "condition": names[0], "n": 1}))])
     assert "<script" not in page.html() and "$x^$&amp;amp;" in page.html()
-    assert all(set(names[1:]) <= set(words_of(svg)) for svg in page.svgs.values())
+    assert [set(names[1:]) <= set(words_of(svg)) for svg in page.svgs.values()] == [True, True]
 
 
 def test_confusions_by_hand():
@@ -76,9 +77,11 @@ def test_calibration_has_wilsons_interval_and_widens_it_for_few_speakers():
 
 def test_tables_come_back_as_they_were_written_and_markdown_stays_text(tmp_path):
     rows = [
-        {"system": "=1", "condition": "001", "n": 3, "lda": False, "gain": -0.25, "gain_low": -0.5, "gain_high": 0.1}
+        {"system": "=1", "condition": "001", "language": "nan", "n": 3, "lda": False}
+        | {"gain": -0.25, "gain_low": -0.5, "gain_high": 0.1}
     ]
     write_rows(tmp_path / "table.tsv", rows)
-    assert read_rows(tmp_path / "table.tsv") == rows
-    table = Table("", "", ["Name", "Gain"], [[Cell("a|<b>"), measure(rows[0], "gain")]])
+    frame = read_frame(tmp_path / "table.tsv")
+    assert frame.to_dict("records") == rows
+    table = Table("", "", pd.DataFrame({"Name": [Cell("a|<b>")], "Gain": measure(frame, "gain")}))
     assert table.markdown().splitlines()[2] == r"| a\|\<b\> | -25.0 (-50.0 to +10.0) |".replace("-", "\N{MINUS SIGN}")

@@ -110,13 +110,15 @@ class ExemplarClassifier(LanguageClassifier):
             self.shrinkage_ = cosine.shrinkage_
         layers: list[Layer] = [cosine.conditioner_ if self.lda else sphere(vectors)]
         for_svm, for_templates = self._divide(labels, speakers)
+        self.shares_speakers_ = bool(np.isin(speakers[for_svm], speakers[for_templates]).any())
         points = layers[0](vectors[for_svm])
         if self.encoder:
             encoder = ExemplarEncoder(self.encoder, self.exemplars, random_state=self.random_state)
             encoding = encoder.fit(layers[0](vectors[for_templates]), labels[for_templates]).encoding_
             self.threshold_ = self._choose_threshold(encoding, points, labels[for_svm], speakers[for_svm])
-            layers.append(dataclasses.replace(encoding, threshold=self.threshold_))
-            points = layers[1](points)
+            self.encoding_ = dataclasses.replace(encoding, threshold=self.threshold_)
+            layers.append(self.encoding_)
+            points = self.encoding_(points)
         return Chain([*layers, self._svm(points, labels[for_svm])])
 
     def _divide(self, labels: np.ndarray, speakers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

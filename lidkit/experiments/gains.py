@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy import stats
 
 from lidkit.evaluation.bootstrap import speaker_draws
 from lidkit.evaluation.results import Row
@@ -47,11 +47,7 @@ def balanced_subsets(labels: np.ndarray) -> list[np.ndarray]:
 
 def paired_t_test(first: np.ndarray, second: np.ndarray) -> float:
     """The two-tailed p-value; not a number for fewer than two pairs, or pairs that all differ alike."""
-    differences = first - second
-    if len(differences) < 2 or np.ptp(differences) < 1e-12:
-        return math.nan
-    statistic = differences.mean() / differences.std(ddof=1) * math.sqrt(len(differences))
-    return float(2 * stdtr(len(differences) - 1, -abs(statistic)))
+    return float(stats.ttest_rel(first, second).pvalue) if len(first) and np.ptp(first - second) > 1e-12 else math.nan
 
 
 def relative_gain(baseline: Measured, system: Measured) -> dict[str, float]:
@@ -64,7 +60,7 @@ def relative_gain(baseline: Measured, system: Measured) -> dict[str, float]:
         gain = 1 - system.value / baseline.value
     if baseline.value > 0 and count > 1:
         error = np.std(baseline.draws - system.draws, ddof=1) * math.sqrt(count / (count - 1))
-        margin = float(stdtrit(count - 1, 0.975) * error / baseline.value)
+        margin = float(stats.t.ppf(0.975, count - 1) * error / baseline.value)
     return {"gain": gain, "gain_low": gain - margin, "gain_high": min(gain + margin, 1.0)}
 
 

@@ -12,6 +12,7 @@ from lidkit.io.tables import read_labels, read_list
 from lidkit.jobs.step import add_job_options
 from lidkit.recipe import vectors
 
+SETS = ("train", "dev", "test")
 Tables = dict[str, list[Row]]
 
 
@@ -30,12 +31,12 @@ def read_test(front_end: Path, languages: list[str]) -> Examples:
     return test[test.labels >= 0]
 
 
-def vector_files(front_ends: Iterable[Path], sets: Sequence[str]) -> list[Path]:
+def vector_files(front_ends: Iterable[Path], sets: Sequence[str] = SETS) -> list[Path]:
     return [path for front_end in front_ends for name in sets for path in vectors.vector_files(front_end / name)]
 
 
-def require_same_segments(reference: Path, front_ends: Collection[Path], sets: Sequence[str]) -> None:
-    for name in sets:
+def require_same_segments(reference: Path, front_ends: Collection[Path]) -> None:
+    for name in SETS:
         expected = read_labels(reference / name / "utt2lang")
         for front_end in front_ends:
             if read_labels(front_end / name / "utt2lang") != expected:

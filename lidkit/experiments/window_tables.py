@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from lidkit.evaluation.metrics import Trials
 from lidkit.evaluation.results import Row
 from lidkit.experiments import papers
-from lidkit.experiments.family import Family, Subset
 from lidkit.experiments.gains import Measured, Resampling, balanced_subsets, compare, relative_gain
 from lidkit.experiments.study import Tables
+from lidkit.experiments.windows import Family, Subset
 
 Choice = tuple[str, int]  # a family, and the number of its systems to fuse
 
@@ -61,11 +62,6 @@ def score(
 
 def ranges(subsets: list[Row]) -> list[Row]:
     """The paper's Tables 1 to 3: the lowest and highest Cavg and Cllr for each number of fused systems."""
-    groups: dict[tuple[str, str, int], list[Row]] = {}
-    for row in subsets:
-        groups.setdefault((row["family"], row["condition"], row["size"]), []).append(row)
-    return [
-        {"family": family, "condition": condition, "size": size, "subsets": len(rows)}
-        | {f"{name}_{end.__name__}": end(row[name] for row in rows) for name in ("cavg", "cllr") for end in (min, max)}
-        for (family, condition, size), rows in groups.items()
-    ]
+    groups = pd.DataFrame(subsets).groupby(["family", "condition", "size"], sort=False, as_index=False)
+    ends = {f"{name}_{end}": (name, end) for name in ("cavg", "cllr") for end in ("min", "max")}
+    return groups.agg(subsets=("cavg", "size"), **ends).to_dict("records")

@@ -27,10 +27,9 @@ table { width: 100%; border-collapse: collapse; border-block: 1.5px solid #1c202
 th { border-bottom: 1px solid #1c2026; font-weight: 600; vertical-align: bottom }
 th, td { padding: .28rem .5rem; text-align: right }
 td { white-space: nowrap }
-.words { text-align: left }
-.interval { text-align: center }
+th:first-child, td:first-child, .labels-2 tr > :nth-child(2) { text-align: left }
 tbody tr:nth-child(even) { background: #f6f7f9 }
-small { display: inline-block; margin-left: .5em; text-align: left; font-size: .84em; color: #666e7a }
+small { display: inline-block; min-width: 6.2em; margin-left: .5em; font-size: .84em; color: #666e7a }
 summary { padding: .15rem 0; cursor: pointer; font-size: .92rem; color: #0064a0 }
 """
 

@@ -2,62 +2,45 @@
 
 from collections.abc import Iterator, Mapping
 
+import pandas as pd
+
 from lidkit.backends.encoding import Encoding
 from lidkit.backends.layers import Affine, Chain, Layer
 from lidkit.evaluation.metrics import MEASURES
-from lidkit.evaluation.results import Row
 from lidkit.frontends.ivector.extractor import Extractor
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import originals
 from lidkit.model import Model
-from lidkit.report.tables import DASH, Cell, Table, condition_title, distinct, measure, where
+from lidkit.report.tables import DASH, Cell, Table, by_condition, condition_title, measure
 
 TITLES = dict(zip(MEASURES, ["Accuracy", "Cavg", "Minimum Cavg", "EER", "Cllr"], strict=True))
 UNITS = "Rates are in per cent and Cllr in bits, with 95 % intervals over speakers."
 
 
-def measures(title: str, rows: list[Row], by: str) -> Table:
+def measures(title: str, rows: pd.DataFrame, by: str) -> Table:
     """Every measure, for each condition or each system."""
-    lines = [
-        [Cell(condition_title(row[by]) if by == "condition" else row[by]), Cell(str(row["n"]))]
-        + [measure(row, name, strong=name == "cavg") for name in MEASURES]
-        for row in rows
-    ]
-    return Table(title, UNITS, [by.title(), "Segments", *TITLES.values()], lines)
+    cells = {by.title(): rows[by].map(condition_title if by == "condition" else str), "Segments": rows["n"]}
+    cells |= {title: measure(rows, name, strong=name == "cavg") for name, title in TITLES.items() if name in rows}
+    return Table(title, UNITS, pd.DataFrame(cells))
 
 
-def _across_conditions(rows: list[Row], by: str, names: list[str], strong: str = "") -> list[list[Cell]]:
-    found, conditions = {(row[by], row["condition"]): row for row in rows}, distinct(rows, "condition")
+def systems(rows: pd.DataFrame, strong: str) -> Table:
+    cells = by_condition(rows, ["system"], {"": measure(rows, "cavg", rows["system"] == strong)})
+    cells.insert(0, "System", [Cell(name, strong=name == strong) for name in cells.pop("system")])
+    return Table("All systems", "Actual Cavg in per cent, with 95 % intervals over speakers.", cells)
+
+
+def details(rows: pd.DataFrame) -> list[Table]:
     return [
-        [Cell(label, strong=label == strong)]
-        + [
-            measure(found[label, condition], name, label == strong) if (label, condition) in found else Cell(DASH)
-            for condition in conditions
-            for name in names
-        ]
-        for label in distinct(rows, by)
+        measures(f"All systems and measures, {condition_title(condition)}", chosen, "system")
+        for condition, chosen in rows.groupby("condition", sort=False)
     ]
 
 
-def systems(rows: list[Row], strong: str) -> Table:
-    header = ["System", *map(condition_title, distinct(rows, "condition"))]
-    caption = "Actual Cavg in per cent, with 95 % intervals over speakers."
-    return Table("All systems", caption, header, _across_conditions(rows, "system", ["cavg"], strong))
-
-
-def details(rows: list[Row]) -> list[Table]:
-    return [
-        measures(f"All systems and measures, {condition_title(condition)}", where(rows, condition=condition), "system")
-        for condition in distinct(rows, "condition")
-    ]
-
-
-def languages(rows: list[Row]) -> Table:
-    names, conditions = ["accuracy", "cavg"], distinct(rows, "condition")
-    header = [f"{TITLES[name]}, {condition_title(condition)}" for condition in conditions for name in names]
-    lines, counts = _across_conditions(rows, "language", names), {row["language"]: row["n"] for row in rows[::-1]}
-    lines = [[label, Cell(str(counts[label.text])), *cells] for label, *cells in lines]
-    return Table("Results by language", "In per cent.", ["Language", "Segments", *header], lines)
+def languages(rows: pd.DataFrame) -> Table:
+    rows = rows.assign(Language=rows["language"], Segments=rows.groupby("language")["n"].transform("first"))
+    cells = {f"{TITLES[name]}, ": measure(rows, name) for name in ("accuracy", "cavg")}
+    return Table("Results by language", "In per cent.", by_condition(rows, ["Language", "Segments"], cells))
 
 
 def data_sizes(sets: Mapping[str, DataDir]) -> Table:
@@ -65,8 +48,9 @@ def data_sizes(sets: Mapping[str, DataDir]) -> Table:
     for name, data in sets.items():
         plain, speakers, spoken = len(originals(data)), set(data.utt2spk.values()), set(data.utt2lang.values())
         counts = len(spoken), len(speakers), plain, len(data.utt2spk) - plain
-        lines.append([Cell(name), *(Cell(f"{count:,}") for count in counts)])
-    return Table("Data", "", ["Set", "Languages", "Speakers", "Utterances", "Altered copies"], lines)
+        lines.append([name, *(f"{count:,}" for count in counts)])
+    header = ["Set", "Languages", "Speakers", "Utterances", "Altered copies"]
+    return Table("Data", "", pd.DataFrame(lines, columns=header))
 
 
 def _layers(layer: Layer) -> Iterator[Layer]:
@@ -85,8 +69,7 @@ def model_sizes(model: Model) -> Table:
         first = next(layer for layer in layers if isinstance(layer, Affine))
         rank = len(first.offsets if first.weights is None else first.weights)
         exemplars = next((layer.spreads.shape[1] for layer in layers if isinstance(layer, Encoding)), DASH)
-        sizes = front_end.sample_rate, dim, gaussians, rank, exemplars, f"{weights.sum():.2f}"
-        lines.append([Cell(system.name), *(Cell(str(size)) for size in sizes)])
+        lines.append([system.name, front_end.sample_rate, dim, gaussians, rank, exemplars, f"{weights.sum():.2f}"])
     header = ["System", "Sample rate", "Features", "Gaussians", "Vector", "Exemplars", "Weight"]
     caption = "The systems that it fuses. Exemplars are for each language; weights are those for long segments."
-    return Table("The model", caption, header, lines)
+    return Table("The model", caption, pd.DataFrame(lines, columns=header))

@@ -1,37 +1,35 @@
-"""The experiments' figures. Each function takes the rows of one table, and gives no figure if there are none."""
+"""The experiments' figures. Each function takes the rows of one table."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from lidkit.evaluation.results import Row
 from lidkit.report.drawing import COLOURS, GREY, INK, NARROW, WIDE, Plot, look, panels
-from lidkit.report.study_tables import FAMILIES, STUDIES, printed
-from lidkit.report.tables import condition_title, distinct, where
+from lidkit.report.study_tables import FAMILIES, PRINTED, STUDIES
+from lidkit.report.tables import condition_title
 
 
-def _percent(rows: list[Row], *columns: str) -> np.ndarray:
+def _percent(rows: pd.DataFrame, *columns: str) -> np.ndarray:
     """(columns, rows)."""
-    return 100 * np.array([[row[column] for row in rows] for column in columns], float)
+    return 100 * rows[list(columns)].to_numpy(float).T
 
 
-def gains(rows: list[Row], study: str) -> list[Plot]:
-    rows = where(rows, study=study)
-    conditions, comparisons = distinct(rows, "condition"), distinct(rows, "comparison")
+def gains(rows: pd.DataFrame) -> list[Plot]:
+    (study, name), conditions = rows.iloc[0][["study", "measure"]], rows.groupby("condition", sort=False)
+    comparisons = rows["comparison"].unique()
 
     def draw(figure: Figure) -> None:
         row_of_axes = panels(figure, 1, len(conditions), (2.75, 0.65, 0.1, 0.35), sharex=True)[0]
-        for axes, condition in zip(row_of_axes, conditions, strict=True):
-            chosen = where(rows, condition=condition)
+        for axes, (condition, chosen) in zip(row_of_axes, conditions, strict=True):
             places, (gain, low, high) = np.arange(len(chosen)), _percent(chosen, "gain", "gain_low", "gain_high")
-            colours = [COLOURS[0] if row["verdict"] == "appears" else GREY for row in chosen]
-            theirs = [(100 * value, place) for place, row in enumerate(chosen) for value in printed(row)]
+            colours = np.where(chosen["verdict"] == "appears", COLOURS[0], GREY)
             axes.hlines(places, 0, 1, transform=axes.get_yaxis_transform(), color="#f3f4f6", linewidth=9, zorder=0)
             axes.axvline(0, color=INK, linewidth=0.6)
             axes.hlines(places, low, high, colors=colours)
             axes.scatter(gain, places, s=14, c=colours, zorder=3)
-            axes.plot(*np.reshape(theirs, (-1, 2)).T, "|", color=COLOURS[1], markersize=8, markeredgewidth=1.3)
+            axes.plot(_percent(chosen, *PRINTED).T, places, "|", color=COLOURS[1], markersize=8, markeredgewidth=1.3)
             axes.set(ylim=(len(chosen) - 0.5, -0.5), yticks=[])
             axes.set_title(condition_title(condition), y=1)
             axes.spines["left"].set_visible(False)
@@ -42,8 +40,7 @@ def gains(rows: list[Row], study: str) -> list[Plot]:
             first.text(
                 -0.03, place, comparison, transform=first.get_yaxis_transform(), ha="right", va="center", size=7.5
             )
-        label = f"Relative gain in {rows[0]['measure']} (%)"
-        figure.text(0.69, 0.28 / figure.get_figheight(), label, ha="center")
+        figure.text(0.69, 0.28 / figure.get_figheight(), f"Relative gain in {name} (%)", ha="center")
         keys = [Line2D([], [], color=colour, marker="o") for colour in (COLOURS[0], GREY)]
         keys.append(Line2D([], [], color=COLOURS[1], marker="|", linestyle="", markersize=8, markeredgewidth=1.3))
         names = ["appears", "does not appear", "the paper's, on LRE"]
@@ -52,38 +49,38 @@ def gains(rows: list[Row], study: str) -> list[Plot]:
     caption = "Lines are paired 95 % intervals over speakers. A gain appears if its whole interval is above zero."
     caption += " The paper's gains are at 30 s, on LRE 2007 and 2009." * (study == "windows")
     size = (WIDE, 1 + 0.19 * len(comparisons))
-    return [Plot(f"gains_{study}", f"{STUDIES[study]}: which gains appear", caption, size, draw)] if rows else []
+    return [Plot(f"gains_{study}", f"{STUDIES[study]}: which gains appear", caption, size, draw)]
 
 
-def dictionary_size(rows: list[Row]) -> list[Plot]:
+def dictionary_size(rows: pd.DataFrame) -> list[Plot]:
     def draw(figure: Figure) -> None:
         axes, places = panels(figure, 1, 1, (0.55, 0.45, 0.12, 0.17))[0, 0], np.arange(len(rows))
         eer, low, high = _percent(rows, "eer", "eer_low", "eer_high")
         axes.fill_between(places, low, high, color=COLOURS[0], alpha=0.13, linewidth=0)
         axes.plot(places, eer, **look(0))
-        axes.set_xticks(places, [row["exemplars"] for row in rows])
-        axes.set(xlabel="Exemplars for each language", ylabel=f"EER at {condition_title(rows[0]['condition'])} (%)")
+        axes.set_xticks(places, rows["exemplars"])
+        axes.set(xlabel="Exemplars for each language", ylabel=f"EER at {condition_title(rows.condition.iloc[0])} (%)")
         axes.grid(axis="y")
 
     caption = "The cosine encoder without LDA and WCCN. The band is a 95 % interval over speakers."
-    return [Plot("dictionary_size", "Exemplars: the paper's Figure 2", caption, (NARROW, 2.4), draw)] if rows else []
+    return [Plot("dictionary_size", "Exemplars: the paper's Figure 2", caption, (NARROW, 2.4), draw)]
 
 
-def fusion_ranges(rows: list[Row]) -> list[Plot]:
-    conditions, sizes = distinct(rows, "condition"), distinct(rows, "size")
+def fusion_ranges(rows: pd.DataFrame) -> list[Plot]:
+    conditions, sizes = rows.groupby("condition", sort=False), rows["size"].unique()
 
     def draw(figure: Figure) -> None:
         row_of_axes = panels(figure, 1, len(conditions), (0.55, 0.7, 0.1, 0.35))[0]
         figure.subplots_adjust(wspace=0.25)
-        for axes, condition in zip(row_of_axes, conditions, strict=True):
+        for axes, (condition, families) in zip(row_of_axes, conditions, strict=True):
             for index, (family, title) in enumerate(FAMILIES.items()):
-                chosen = where(rows, condition=condition, family=family)
+                chosen = families[families["family"] == family]
                 low, high = _percent(chosen, "cavg_min", "cavg_max")
                 if len(chosen) > 1:
-                    places = np.array(sizes[: len(chosen)]) + 0.12 * (index - 1)
+                    places = chosen["size"] + 0.12 * (index - 1)
                     axes.vlines(places, low, high, color=COLOURS[index], linewidth=2.5, alpha=0.4)
                     axes.plot(places, (low + high) / 2, **look(index), label=title, linewidth=0.8, markersize=3)
-                elif chosen:
+                elif len(chosen):
                     axes.axhline(low[0], color=COLOURS[index], linewidth=1, linestyle="--", label=title)
             axes.set(xticks=sizes, xlabel="Systems fused")
             axes.set_title(condition_title(condition), y=1)
@@ -98,21 +95,19 @@ def fusion_ranges(rows: list[Row]) -> list[Plot]:
     return [plot] if len(sizes) > 1 else []
 
 
-def subsets(rows: list[Row]) -> list[Plot]:
-    rows = where(rows, family="windows")
-    conditions, windows = distinct(rows, "condition"), distinct(where(rows, size=1), "systems")
+def subsets(rows: pd.DataFrame) -> list[Plot]:
+    rows = rows[rows["family"] == "windows"]
+    conditions, windows = rows.groupby("condition", sort=False), rows.loc[rows["size"] == 1, "systems"].unique()
     heights = [1.0] * len(conditions) + [0.13 * len(windows)]
 
     def draw(figure: Figure) -> None:
         *plots, key = panels(figure, len(heights), 1, (0.65, 0.05, 0.25, 0.17), height_ratios=heights)[:, 0]
-        for axes, condition in zip(plots, conditions, strict=True):
-            chosen = where(rows, condition=condition)
-            places = np.arange(len(chosen)) + 0.7 * np.array([row["size"] for row in chosen])  # a gap between sizes
+        for axes, (condition, chosen) in zip(plots, conditions, strict=True):
+            places = np.arange(len(chosen)) + 0.7 * chosen["size"].to_numpy()  # a gap between sizes
             gain, low, high = _percent(chosen, "gain", "gain_low", "gain_high")
-            colours = [COLOURS[0] if row["picked"] else "#a9cde6" for row in chosen]
-            axes.vlines(places, 0, gain, colors=colours, linewidth=min(300 / len(places), 22))
+            picked = chosen["picked"].to_numpy()  # marked as well as dark, since a bar may have no height
+            axes.vlines(places, 0, gain, np.where(picked, COLOURS[0], "#a9cde6"), linewidth=min(300 / len(places), 22))
             axes.vlines(places, low, high, color=INK, linewidth=0.5)
-            picked = [row["picked"] for row in chosen]  # marked too, since a bar may have no height
             axes.plot(places[picked], gain[picked], "o", color=INK, markerfacecolor="white", markeredgewidth=0.7)
             axes.axhline(0, color=INK, linewidth=0.6)
             axes.text(1.005, 0.5, condition_title(condition), transform=axes.transAxes, rotation=270, va="center")
@@ -120,13 +115,13 @@ def subsets(rows: list[Row]) -> list[Plot]:
             axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5]))
             axes.spines["bottom"].set_visible(False)
             axes.grid(axis="y")
-        member = np.array([[window in row["systems"].split("+") for row in chosen] for window in windows])
+        member = chosen["systems"].str.get_dummies("+")[windows].to_numpy(bool).T
         levels, columns = np.indices(member.shape).reshape(2, -1)
         key.scatter(places[columns], levels, s=min(500 / len(places), 16), c=np.where(member.ravel(), INK, "#e0e2e6"))
         key.set(xticks=[], xlim=plots[0].get_xlim(), ylim=(len(windows) - 0.5, -0.5), frame_on=False)
         key.set_yticks(range(len(windows)), windows, size=7)
         key.tick_params(length=0)
-        figure.text(0.012, 0.56, f"Gain in Cavg over {rows[0]['reference']} (%)", rotation=90, va="center")
+        figure.text(0.012, 0.56, f"Gain in Cavg over {rows.reference.iloc[0]} (%)", rotation=90, va="center")
 
     caption = (
         "Every subset of the windows, marked by the dots below, with paired 95 % intervals over speakers. "
@@ -134,3 +129,6 @@ def subsets(rows: list[Row]) -> list[Plot]:
     )
     plot = Plot("subsets", "Window lengths: the paper's Figure 3", caption, (WIDE, 0.6 + 1.1 * sum(heights)), draw)
     return [plot] if len(windows) > 1 else []
+
+
+FIGURES = {"gains": gains, "figure2": dictionary_size, "ranges": fusion_ranges, "subsets": subsets}

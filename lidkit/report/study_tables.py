@@ -1,10 +1,21 @@
 """The experiments' tables, which the report and the Markdown summary share."""
 
-import math
+from pathlib import Path
 
-from lidkit.evaluation.results import Row
+import pandas as pd
+
 from lidkit.experiments import papers
-from lidkit.report.tables import DASH, Cell, Table, condition_title, distinct, measure, percent, where
+from lidkit.report.tables import (
+    DASH,
+    Cell,
+    Table,
+    as_markdown,
+    by_condition,
+    condition_title,
+    measure,
+    percent,
+    read_frame,
+)
 
 SYSTEMS = {
     "baseline": "Cosine baseline",
@@ -25,87 +36,93 @@ FAMILIES = {
     "ivectors": "Fused i-vectors",
 }
 STUDIES = {"exemplars": "Exemplars", "windows": "Window lengths"}
+PRINTED = ["paper_lre07", "paper_lre09"]  # the columns of gains.tsv with the paper's gains
 
 
-def gains(rows: list[Row]) -> list[Table]:
+def read(folders: list[Path]) -> dict[str, pd.DataFrame]:
+    """These studies' tables, joined by name. A study writes none that would be empty."""
+    paths = [path for folder in folders for path in sorted(folder.glob("*.tsv"))]
+    return {
+        path.stem: pd.concat([read_frame(like) for like in paths if like.name == path.name], ignore_index=True)
+        for path in paths
+    }
+
+
+def _p_value(p: float) -> str:
+    return DASH if pd.isna(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def gains(rows: pd.DataFrame) -> list[Table]:
     """One table for each study and condition."""
     tables = []
-    for study, condition in dict.fromkeys((row["study"], row["condition"]) for row in rows):
-        chosen = where(rows, study=study, condition=condition)
-        name, subsets = chosen[0]["measure"], chosen[0]["t_test_subsets"]
-        header = ["Comparison", "Verdict", f"{name} before", "after", "Gain (95 % interval)", "Paper's gain"]
+    for (study, condition, name, subsets), chosen in rows.groupby(
+        ["study", "condition", "measure", "t_test_subsets"], sort=False
+    ):
         caption = f"{name} and relative gain in per cent. The paper's gain is on LRE 2007"
-        lines = [
-            [
-                Cell(row["comparison"]),
-                Cell(row["verdict"], strong=row["verdict"] == "appears"),
-                Cell(percent(row["baseline_error"])),
-                Cell(percent(row["system_error"])),
-                measure(row, "gain"),
-                Cell(" / ".join(percent(gain, "+.0f") for gain in printed(row)) or DASH),
-            ]
-            for row in chosen
-        ]
+        printed = [" / ".join(percent(gain, "+.0f") for gain in row.dropna()) for _, row in chosen[PRINTED].iterrows()]
+        cells = {
+            "Comparison": chosen["comparison"],
+            "Verdict": [Cell(verdict, strong=verdict == "appears") for verdict in chosen["verdict"]],
+            f"{name} before": measure(chosen, "baseline_error"),
+            "after": measure(chosen, "system_error"),
+            "Gain (95 % interval)": measure(chosen, "gain"),
+            "Paper's gain": [text or DASH for text in printed],
+        }
         if study == "windows":
-            header.append("t-test p")
             caption += f" / 2009, at 30 s. The paired t-test is over {subsets} language-balanced subsets"
-            for line, row in zip(lines, chosen, strict=True):
-                p = row["t_test_p"]
-                line.append(Cell(DASH if math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"))
-        tables.append(Table(f"{STUDIES[study]}: gains, {condition_title(condition)}", caption + ".", header, lines, 2))
+            cells["t-test p"] = chosen["t_test_p"].map(_p_value)
+        title = f"{STUDIES[study]}: gains, {condition_title(condition)}"
+        tables.append(Table(title, caption + ".", pd.DataFrame(cells), labels=2))
     return tables
 
 
-def printed(row: Row) -> list[float]:
-    """The paper's gains for a row of gains.tsv."""
-    return [row[name] for name in ("paper_lre07", "paper_lre09") if not math.isnan(row[name])]
-
-
-def encoders(rows: list[Row]) -> list[Table]:
+def encoders(rows: pd.DataFrame) -> list[Table]:
     """The exemplar paper's Table 1, with and without LDA and WCCN."""
-    conditions, tables = distinct(rows, "condition"), []
-    for lda in distinct(rows, "lda"):
-        header, lines = ["System", *map(condition_title, conditions)], []
-        for system in distinct(rows, "system"):
-            lines.append([Cell(SYSTEMS[system]), *(measure(row, "eer") for row in where(rows, lda=lda, system=system))])
-            if lda:
-                theirs = papers.EXEMPLAR_EER.get(system, {})
-                lines[-1].append(Cell(" / ".join(f"{theirs[name]:.2f}" for name in conditions if theirs) or DASH))
-        header += [f"Paper, LRE 2007 ({' / '.join(header[1:])})"] * lda
+    conditions, tables = rows["condition"].unique(), []
+    for lda, chosen in rows.assign(System=rows["system"].map(SYSTEMS)).groupby("lda", sort=False):
+        cells = by_condition(chosen, ["System"], {"": measure(chosen, "eer")})
+        if lda:
+            theirs = pd.DataFrame(papers.EXEMPLAR_EER).rename(columns=SYSTEMS).loc[conditions].map("{:.2f}".format)
+            header = f"Paper, LRE 2007 ({' / '.join(cells.columns[1:])})"
+            cells[header] = cells["System"].map(theirs.agg(" / ".join)).fillna(DASH)
         title = f"Exemplars: the paper's Table 1, {'with' if lda else 'without'} LDA and WCCN"
-        caption = "Pooled EER of raw scores in per cent, with 95 % intervals over speakers. "
-        tables.append(Table(title, caption + _choices(where(rows, lda=lda)), header, lines))
+        caption = "Pooled EER of raw scores in per cent, with 95 % intervals over speakers."
+        for condition, systems in chosen.set_index("system").groupby("condition", sort=False):
+            soft, signed = systems.loc["soft"], systems.loc["signed_soft"]
+            cuts = "had to share their cuts" if soft.shared_cuts else "learnt from different speakers"
+            caption += (
+                f" At {condition_title(condition)}: {soft.exemplars} exemplars a language; templates and SVM "
+                f"{cuts}; threshold {soft.threshold:g} (signed: {signed.threshold:g})."
+            )
+        tables.append(Table(title, caption, cells))
     return tables
 
 
-def _choices(rows: list[Row]) -> str:
-    sentences = []
-    for soft, signed in zip(where(rows, system="soft"), where(rows, system="signed_soft"), strict=True):
-        cuts = "had to share their cuts" if soft["shared_cuts"] else "learnt from different speakers"
-        sentences.append(
-            f"At {condition_title(soft['condition'])}: {soft['exemplars']} exemplars a language; templates and SVM "
-            f"{cuts}; threshold {soft['threshold']:g} (signed: {signed['threshold']:g})."
-        )
-    return " ".join(sentences)
-
-
-def ranges(rows: list[Row]) -> list[Table]:
+def ranges(rows: pd.DataFrame) -> list[Table]:
     """The window-length paper's Tables 1 to 3, and the same for the controls."""
 
-    def span(row: Row, name: str, scale: float, digits: int) -> Cell:
-        return Cell(DASH.join(dict.fromkeys(f"{scale * row[f'{name}_{end}']:.{digits}f}" for end in ("min", "max"))))
+    def span(name: str, scale: float, form: str) -> pd.Series:
+        ends = (scale * rows[[f"{name}_min", f"{name}_max"]]).map(form.format)
+        return ends.apply(lambda row: DASH.join(row.unique()), axis=1)
 
-    if not rows:
-        return []
-    conditions, lines = distinct(rows, "condition"), []
-    for family in (family for family in FAMILIES if where(rows, family=family)):
-        for size in distinct(where(rows, family=family), "size"):
-            lines.append([Cell(FAMILIES[family] if size == 1 else ""), Cell(str(size))])
-            for row in where(rows, family=family, size=size):
-                lines[-1] += [span(row, "cavg", 100, 1), span(row, "cllr", 1, 2)]
-    header = [f"{name}, {condition_title(condition)}" for condition in conditions for name in ("Cavg", "Cllr")]
+    rows = rows.sort_values("family", key=lambda names: names.map(list(FAMILIES).index), kind="stable")
+    rows = rows.assign(Family=rows["family"].map(FAMILIES), Systems=rows["size"])
+    spans = {"Cavg, ": span("cavg", 100, "{:.1f}"), "Cllr, ": span("cllr", 1, "{:.2f}")}
+    cells = by_condition(rows, ["Family", "Systems"], spans)
+    cells.loc[cells["Systems"] > 1, "Family"] = ""
     caption = (
         "Actual Cavg in per cent and Cllr in bits: the lowest and highest over all subsets of that many systems. "
         "The ranges only describe; the gains use subsets picked on development data."
     )
-    return [Table("Window lengths: the paper's Tables 1 to 3", caption, ["Family", "Systems", *header], lines)]
+    return [Table("Window lengths: the paper's Tables 1 to 3", caption, cells)]
+
+
+TABLES = {"gains": gains, "table1": encoders, "ranges": ranges}
+
+
+def summary(frames: dict[str, pd.DataFrame], notes: list[str]) -> str:
+    """The notes and the tables, as Markdown."""
+    sections = ["".join(f"- {as_markdown(note)}\n" for note in notes)] * bool(notes)
+    for table in (table for name, make in TABLES.items() if name in frames for table in make(frames[name])):
+        sections.append(f"### {as_markdown(table.title)}\n\n{table.markdown()}\n{as_markdown(table.caption)}\n")
+    return "\n".join(sections)

@@ -3,19 +3,19 @@
 import csv
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import NamedTuple
 
-from lidkit.evaluation.results import Row
-from lidkit.io.files import read_text
+import pandas as pd
 
-TEXT_COLUMNS = ("system", "systems", "baseline", "reference", "condition")  # even where they look like numbers
+TEXT_COLUMNS = ("system", "systems", "baseline", "reference", "condition", "language")  # even as 001 or nan
 DASH = "\N{EN DASH}"
 
 
-class Cell(NamedTuple):
+@dataclass(frozen=True)
+class Cell:
     text: str
     aside: str = ""  # an interval or a remark, in smaller type
     strong: bool = False
@@ -25,76 +25,65 @@ class Cell(NamedTuple):
 class Table:
     title: str
     caption: str
-    header: list[str]
-    rows: list[list[Cell]]
+    cells: pd.DataFrame  # of Cells and of plain values, under the header
     labels: int = 1  # the columns of words, which come first
 
+    def _marked(self, as_text: Callable[[str], str], strong: str, aside: str) -> pd.DataFrame:
+        """The cells in a markup language, whose forms for strong type and for asides each take one text."""
+
+        def mark(cell: object) -> str:
+            if not isinstance(cell, Cell):
+                return as_text(str(cell))
+            return (strong if cell.strong else "%s") % as_text(cell.text) + (cell.aside and aside % as_text(cell.aside))
+
+        return self.cells.astype(object).map(mark).rename(columns=as_text)
+
     def html(self) -> str:
-        widths = [max(len(cell.aside) for cell in column) for column in zip(*self.rows, strict=True)]
-
-        def line(tag: str, cells: list[Cell]) -> str:
-            parts = []
-            for column, (text, aside, strong) in enumerate(cells):
-                body = f"<b>{escape(text)}</b>" if strong else escape(text)
-                if widths[column] and tag == "td":  # one width for the column, so that its figures line up
-                    body += f'<small style="width: {0.86 * widths[column]:.1f}ch">{escape(aside)}</small>'
-                kind = "words" if column < self.labels else "interval" if widths[column] else ""
-                parts.append(f"<{tag}{f' class={kind}' * bool(kind)}>{body}</{tag}>")
-            return f"<tr>{''.join(parts)}</tr>\n"
-
-        head, body = line("th", list(map(Cell, self.header))), "".join(line("td", row) for row in self.rows)
-        return f"<table><thead>{head}</thead><tbody>\n{body}</tbody></table>"
+        cells = self._marked(escape, "<b>%s</b>", "<small>%s</small>")
+        return cells.to_html(index=False, escape=False, border=0, classes=f"labels-{self.labels}")
 
     def markdown(self) -> str:
-        def line(cells: list[Cell]) -> str:
-            texts = (f"{'**' * strong}{as_text(text)}{'**' * strong} {as_text(aside)}" for text, aside, strong in cells)
-            return "| " + " | ".join(text.strip() for text in texts) + " |\n"
-
-        rule = "|" + "---|" * self.labels + "--:|" * (len(self.header) - self.labels) + "\n"
-        return line(list(map(Cell, self.header))) + rule + "".join(map(line, self.rows))
+        cells = self._marked(as_markdown, "**%s**", " %s")
+        header, *lines = (f"| {' | '.join(line)} |\n" for line in [cells.columns, *cells.to_numpy()])
+        return header + "|" + "---|" * self.labels + "--:|" * (cells.shape[1] - self.labels) + "\n" + "".join(lines)
 
 
-def as_text(text: str) -> str:
+def as_markdown(text: str) -> str:
     """Text that Markdown will show as it is."""
     return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", text)
 
 
-def read_rows(path: Path) -> list[Row]:
-    """A table that `results.write_rows` wrote. A study writes none that would be empty."""
-
-    def value(column: str, text: str) -> object:
-        if column in TEXT_COLUMNS:
-            return re.sub(r"^'(?=[=+@-])", "", text)
-        try:
-            return int(text) if text.isdecimal() else float(text)
-        except ValueError:
-            return {"True": True, "False": False}.get(text, text)
-
-    lines = read_text(path).split("\n") if path.exists() else []
-    rows = csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
-    return [{column: value(column, text) for column, text in row.items()} for row in rows]
-
-
-def distinct(rows: list[Row], column: str) -> list:
-    """A column's values, each once, in order."""
-    return list(dict.fromkeys(row[column] for row in rows))
-
-
-def where(rows: list[Row], **wanted: object) -> list[Row]:
-    return [row for row in rows if all(row[column] == value for column, value in wanted.items())]
+def read_frame(path: Path) -> pd.DataFrame:
+    """A table that `results.write_rows` wrote."""
+    absent = {name: ["nan", ""] for name in pd.read_csv(path, sep="\t", nrows=0) if name not in TEXT_COLUMNS}
+    types = dict.fromkeys(TEXT_COLUMNS, str)
+    frame = pd.read_csv(path, sep="\t", quoting=csv.QUOTE_NONE, dtype=types, keep_default_na=False, na_values=absent)
+    return frame.replace(r"^'(?=[=+@-])", "", regex=True)
 
 
 def percent(value: float, form: str = ".1f") -> str:
     return DASH if math.isnan(value) else format(100 * value, form).replace("-", "\N{MINUS SIGN}")
 
 
-def measure(row: Row, name: str, strong: bool = False) -> Cell:
-    """A measure with its interval, if the row has one: Cllr in bits, and all else in per cent."""
-    values = [row.get(name + end, math.nan) for end in ("", "_low", "_high")]
-    text, low, high = (
-        f"{v:.2f}" if name == "cllr" else percent(v, "+.1f" if name == "gain" else ".1f") for v in values
-    )
-    return Cell(text, "" if math.isnan(values[1]) else f"({low} to {high})", strong)
+def measure(rows: pd.DataFrame, name: str, strong: bool | pd.Series = False) -> pd.Series:
+    """A measure's cells, with its intervals where there are any: Cllr in bits, and all else in per cent."""
+
+    def number(value: float) -> str:
+        return f"{value:.2f}" if name == "cllr" else percent(value, "+.1f" if name == "gain" else ".1f")
+
+    def cell(value: float, low: float, high: float, strong: bool) -> Cell:
+        return Cell(number(value), "" if math.isnan(low) else f"({number(low)} to {number(high)})", strong)
+
+    values = rows.reindex(columns=[name, f"{name}_low", f"{name}_high"]).assign(strong=strong)
+    return values.apply(lambda row: cell(*row), axis=1)
+
+
+def by_condition(rows: pd.DataFrame, by: list[str], cells: dict[str, pd.Series]) -> pd.DataFrame:
+    """A line for each value of `by`, and for each condition a column of each of `cells`, under its header's start."""
+    long = rows[[*by, "condition"]].assign(**cells)
+    wide = long.pivot_table(index=by, columns="condition", aggfunc="first", sort=False).fillna(DASH)
+    order = [(name, condition) for condition in rows["condition"].unique() for name in cells]
+    return wide[order].set_axis([name + condition_title(condition) for name, condition in order], axis=1).reset_index()
 
 
 def condition_title(condition: str) -> str:
