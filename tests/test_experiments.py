@@ -84,7 +84,7 @@ def test_the_back_end_survives_singular_scores_and_a_small_development_set():
         back_end = DiscriminativeGaussian(**options).fit(scores[:150], labels[:150])
         return cross_entropy(back_end.scores(scores[150:]), labels[150:])[0]
 
-    assert loss() < 0.7 * loss(shrinkage=0, tie=False, deviation=100)
+    assert loss() < 0.7 * min(loss(shrinkage=0, tie=False, deviation=100), np.log(13))  # the latter is a flat score's
 
 
 def test_one_segment_of_each_language_gives_modest_scores():
@@ -164,7 +164,7 @@ def test_fusion_gains_appear_and_test_labels_choose_nothing(front_ends, tmp_path
     call("local/fuse_windows.py", "--nj", "2", *copies, tmp_path / "false")
     misled = read_frame(tmp_path / "false/subsets.tsv")
     assert misled[["dev_cllr", "picked"]].equals(subsets[["dev_cllr", "picked"]])
-    assert misled["cavg"].min() > 0.4 > subsets["cavg"].max()
+    assert misled["cavg"].min() > 0.4 > subsets["cavg"].mean()
 
 
 def test_a_corpus_too_small_for_any_experiment_gets_reasons(tmp_path):

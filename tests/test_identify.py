@@ -68,7 +68,7 @@ def recogniser(model):
 @pytest.fixture(scope="module")
 def clips(recipe, recogniser):
     """For each language, the file that the model is surest of: so small a model needs easy ones."""
-    files, labels = read_table(recipe / "data/sets/train/wav.scp"), read_labels(recipe / "data/demo/train/utt2lang")
+    files, labels = read_table(recipe / "data/demo/train/wav.scp"), read_labels(recipe / "data/demo/train/utt2lang")
     answers = dict(zip(files, recogniser.identify_files(list(files.values())), strict=True))
     return {
         language: files[max((n for n in files if labels[n] == language), key=lambda n: answers[n].posteriors[language])]
@@ -109,9 +109,10 @@ def test_every_back_end_gives_posteriors_that_sum_to_one(recipe, recogniser, spe
     assert len(files) >= 7
     for file in files:
         system = System(file.parent.name, "w20", models.load(file, Backend))
-        answer = Recogniser(Model(["w20"], [front_end], [system], alone)).identify(speech["thai"], RATE)
-        assert sum(answer.posteriors.values()) == pytest.approx(1)
-        assert min(answer.posteriors.values()) >= 0 and answer.language == "thai"
+        for language in ("german", "thai"):
+            answer = Recogniser(Model(["w20"], [front_end], [system], alone)).identify(speech[language], RATE)
+            assert sum(answer.posteriors.values()) == pytest.approx(1)
+            assert min(answer.posteriors.values()) >= 0 and answer.language == language
     with pytest.raises(lidkit.LidkitError, match="three or more"):
         Recogniser(Model(["w20"], [front_end], [system], alone)).identify(speech["thai"], RATE, open_set=True)
 

@@ -43,7 +43,9 @@ def test_the_gate_finds_a_second_of_speech_wherever_it_lies(speech):
 
 def test_the_gate_keeps_real_speech_even_faint_or_noisy(shared):
     generator = np.random.default_rng(0)
-    for file in sorted(shared.glob("corpora/voxlingua107/de/*.opus"))[::8]:
+    files = sorted(shared.glob("corpora/voxlingua107/de/*.opus"))[::8]
+    assert files
+    for file in files:
         samples = read_audio(file, RATE)
         noisy = samples + generator.normal(0, samples.std() / 3, len(samples))
         for version in (samples, np.round(samples / 100), noisy):

@@ -77,10 +77,11 @@ def test_mixture_em_rises_and_finds_the_clusters():
     centres = np.array([[-6, 0], [0, 6], [6, 0], [0, -6]])
     data = (centres[generator.integers(4, size=8000)] + generator.normal(size=(8000, 2))).astype(np.float32)
     gmm, objectives = mixtures.initialize(data, 4, seed=0, passes=40), []
+    gmm = Gmm(gmm.weights, gmm.means + 2, 3 * gmm.variances)  # away from the optimum, so that there is a rise to see
     for _ in range(12):
         statistics = gmm.accumulate([data], beam=80)
         gmm, objectives = gmm.update(statistics), [*objectives, statistics.objective]
-    assert np.diff(objectives).min() > -1e-5
+    assert np.diff(objectives).min() > -1e-5 and objectives[-1] > objectives[0] + 1
     assert np.linalg.norm(gmm.means[:, None] - centres, axis=2).min(axis=0).max() < 0.15
     np.testing.assert_allclose(gmm.variances, 1, atol=0.15)
 

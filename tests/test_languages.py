@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pytest
 import soundfile
 from conftest import call
@@ -44,8 +45,9 @@ def test_a_fourth_language_needs_no_new_front_end(recipe, work):
     assert new == old
     recogniser = lidkit.load(work / "exp/model")
     assert recogniser.languages == ["english", "german", "russian", "thai"]
-    answers = list(recogniser.identify_files(list(DataDir.read(work / "new/test").wav.values())))
-    assert sum(answer.posteriors["russian"] for answer in answers) / len(answers) > 0.35
+    files = [list(DataDir.read(folder / "test").wav.values()) for folder in (work / "new", recipe / "data/demo")]
+    russian, others = (np.mean([one.posteriors["russian"] for one in recogniser.identify_files(f)]) for f in files)
+    assert russian > 0.5 and others < 0.2
 
 
 def test_replacing_the_model_leaves_the_vectors_current(work):
@@ -59,7 +61,7 @@ def test_every_rate_gets_one_decision_from_the_recipe_and_from_identify(work):
     table = ScoreTable.read(work / "exp/scores/final/scores.tsv").select([f"at{rate}" for rate in RATES])
     answers = list(lidkit.load(work / "exp/model").identify_files([work / f"{rate}.wav" for rate in RATES]))
     decisions = [table.languages[best] for best in table.values.argmax(axis=1)]
-    assert decisions == [answer.language for answer in answers] == [decisions[0]] * 4
+    assert decisions == [answer.language for answer in answers] == ["thai"] * 4
     for answer in answers:
         assert answer.posteriors == pytest.approx(answers[0].posteriors, abs=0.05)
 

@@ -108,7 +108,7 @@ def test_the_lre_recipes_run_on_miniature_discs(year, tmp_path):
     rows = results(tmp_path)
     for condition in ("all", "3s", "10s", "30s"):
         assert int(rows["final_open_set", condition]["n"]) > int(rows["final", condition]["n"]) > 0
-    assert float(rows["final", "30s"]["accuracy"]) > 0.4
+    assert float(rows["final", "all"]["accuracy"]) > 0.55  # guesses get a quarter of these 36
 
 
 @pytest.mark.parametrize("corpus", ["voxlingua107", "commonvoice", "fleurs"])

@@ -6,14 +6,13 @@ import pandas as pd
 
 from lidkit.backends.encoding import Encoding
 from lidkit.backends.layers import Affine, Chain, Layer
-from lidkit.evaluation.metrics import MEASURES
 from lidkit.frontends.ivector.extractor import Extractor
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import originals
 from lidkit.model import Model
 from lidkit.report.tables import DASH, Cell, Table, by_condition, condition_title, measure
 
-TITLES = dict(zip(MEASURES, ["Accuracy", "Cavg", "Minimum Cavg", "EER", "Cllr"], strict=True))
+TITLES = {"accuracy": "Accuracy", "cavg": "Cavg", "min_cavg": "Minimum Cavg", "eer": "EER", "cllr": "Cllr"}
 UNITS = "Rates are in per cent and Cllr in bits, with 95 % intervals over speakers."
 
 
