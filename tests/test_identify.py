@@ -289,3 +289,11 @@ assert not {"sklearn", "pandas", "matplotlib", "torch", "scipy.optimize", "scipy
 """
     done = call(sys.executable, "-c", program, model, clips["thai"])
     assert done.stdout + done.stderr == ""
+
+
+def test_the_headline_agrees_with_the_timeline_whichever_clip_is_loudest(recogniser, speech):
+    quiet, loud = speech["thai"][: 10 * RATE] / 30, speech["german"][: 5 * RATE]
+    answer = recogniser.identify(np.concatenate([quiet, loud, quiet]), RATE, timeline=True)
+    assert answer.language == max(answer.timeline, key=lambda stretch: stretch.end - stretch.start).language == "thai"
+    apart = sum(recogniser.identify(clip, RATE).speech_seconds for clip in (quiet, loud, quiet))
+    assert answer.speech_seconds == pytest.approx(apart, rel=0.15)

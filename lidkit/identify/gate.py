@@ -6,6 +6,7 @@ Nothing is dropped unheard.
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from lidkit.features.neural_vad import CHUNK, RATE, speech_probabilities
 from lidkit.features.resample import resample
@@ -20,7 +21,7 @@ PROBE_RUN, PROBE_THRESHOLD = 4, 0.8  # a probe has little to go on, so it must b
 SCAN_RUN, SCAN_THRESHOLD = 5, 0.5
 SURE_RUN = 8
 HANGOVER = 3  # the network reports speech for this long after it has ended
-QUIET, LOUD = 3000, 32768  # peaks outside this range are brought into it: the network misses faint speech
+PEAK = 6000  # all that it hears is brought to this level: it misses faint speech, most of all after a loud sound
 SILENT = 4  # a peak no higher than this is rounding noise
 
 
@@ -80,10 +81,16 @@ def _probe(audio: np.ndarray, start: int, end: int) -> np.ndarray:
 def _speech(audio: np.ndarray, start: int, end: int, run: int, threshold: float) -> np.ndarray:
     """The chunks from `start` to `end` that lie in a run of at least `run` above the threshold."""
     part = audio[start * CHUNK : end * CHUNK]
-    part = part - part.mean()
-    peak = np.abs(part).max()
-    if peak <= SILENT or len(part) < run * CHUNK:
+    if np.ptp(part) <= 2 * SILENT or len(part) < run * CHUNK:
         return np.empty(0, int)
-    above = speech_probabilities(part * (np.clip(peak, QUIET, LOUD) / peak), RATE) > threshold
+    above = speech_probabilities(_levelled(part), RATE) > threshold
     run_starts = np.convolve(above, np.ones(run), "valid") == run
     return start + np.flatnonzero(np.convolve(run_starts, np.ones(run)))
+
+
+def _levelled(audio: np.ndarray) -> np.ndarray:
+    """Each chunk is scaled by the peak within a probe's length of it, so a loud moment leaves the rest audible."""
+    chunks = np.pad(audio, (0, -len(audio) % CHUNK), mode="edge").reshape(-1, CHUNK)
+    chunks = chunks - chunks.mean(axis=1, keepdims=True)
+    peaks = sliding_window_view(np.pad(np.abs(chunks).max(axis=1), PROBE), 2 * PROBE + 1).max(axis=1)
+    return (chunks * (PEAK / np.maximum(peaks, SILENT))[:, None]).ravel()

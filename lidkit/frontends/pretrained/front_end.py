@@ -11,7 +11,7 @@ import numpy as np
 
 from lidkit.features.resample import resample
 from lidkit.features.sdc import MIN_SPEECH_FRAMES
-from lidkit.features.vad import EnergyVad
+from lidkit.features.vad import mute_loud_moments
 from lidkit.frontends.devices import CPU
 from lidkit.frontends.pretrained.checkpoint import Checkpoint
 from lidkit.io import models
@@ -65,8 +65,9 @@ class Encoder:
         for name, samples in segments:
             summaries[name] = np.zeros(1 + self.size)
             for piece in np.split(samples, range(length, len(samples), length)):
-                if seconds := speech_seconds(piece, self.sample_rate):
-                    audio = resample(piece, self.sample_rate, queue.network.rate) / FULL_SCALE
+                heard, seconds = mute_loud_moments(piece, self.sample_rate)
+                if seconds >= MIN_SPEECH_FRAMES * FRAME:  # less is too little to tell anything by
+                    audio = resample(heard, self.sample_rate, queue.network.rate) / FULL_SCALE
                     queue.add(audio, seconds, summaries[name])
             if not 0 < queue.waiting < WAITING or len(summaries) > WAITING:
                 queue.flush()
@@ -109,15 +110,6 @@ class _Queue:
         for (_, seconds, summary), embedding in zip(batch, self.network([piece[0] for piece in batch]), strict=True):
             if np.isfinite(embedding).all():  # samples far beyond full scale overflow
                 summary += seconds * np.append(1.0, embedding)
-
-
-def speech_seconds(samples: np.ndarray, rate: int) -> float:
-    """By the energy VAD; 0 if they are too few to tell anything by."""
-    length = round(FRAME * rate)
-    frames = samples[: len(samples) // length * length].reshape(-1, length)
-    energies = length * frames.var(axis=1, dtype=np.float64)
-    count = int(EnergyVad("range")(np.log(energies + 1e-10), length).sum())
-    return count * FRAME if count >= MIN_SPEECH_FRAMES else 0.0
 
 
 def embeddings(summaries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
