@@ -1,4 +1,4 @@
-"""Jobs that are forks of their step must behave as those of the local runner do."""
+"""A step's jobs must behave alike whether it is the local runner itself or starts one."""
 
 import copy
 import json
@@ -43,7 +43,7 @@ if __name__ == "__main__":
 def step(request, tmp_path):
     """The command of a step whose three jobs run some Python, given the runner's options."""
     (tmp_path / "step.py").write_text(STEP)
-    runner = {"forks": "utils/run.py", "runner": f"{sys.executable} -m lidkit.jobs.runners.local"}[request.param]
+    runner = {"forks": "utils/run.py", "runner": "env utils/run.py"}[request.param]
     return lambda code, options="": [sys.executable, tmp_path / "step.py", tmp_path, f"{runner} {options}", code]
 
 
@@ -54,11 +54,12 @@ def wait_for(condition):
         time.sleep(0.02)
 
 
-def test_only_our_own_local_runner_is_replaced_by_forks(tmp_path):
+def test_jobs_are_forks_where_cmd_names_the_local_runner(tmp_path):
     (tmp_path / "step.py").write_text(STEP)
     (theirs := tmp_path / "run.py").write_text(f'#!/bin/bash\nexec {ROOT}/utils/run.py "$@"\n')
     theirs.chmod(0o755)
-    for cmd, forked in {"": True, "utils/run.py": True, "utils/run.py --num-threads 2": False, theirs: False}.items():
+    choices = {"": True, "utils/run.py": True, ROOT / "utils/run.py": True, theirs: False}
+    for cmd, forked in (choices | {"utils/run.py --num-threads 2": False, "utils/run.py --gpu 1": False}).items():
         done = call(sys.executable, tmp_path / "step.py", tmp_path, cmd, "result = os.getppid()")
         step, parents = json.loads(done.stdout)
         assert [parent == step for parent in parents] == [forked] * 3
@@ -131,7 +132,7 @@ def test_large_shares_become_rounds_of_no_more_jobs_than_were_asked_for(tmp_path
 def test_large_arrays_travel_whole_and_can_be_changed(tmp_path):
     generator = np.random.default_rng(0)
     arrays = [generator.integers(256, size=2**24 + 3, dtype=np.uint8), generator.random((1500, 1500)).T, np.ones(3)]
-    with (step := Step(tmp_path, {}, cmd=f"{sys.executable} -m lidkit.jobs.runners.local")):
+    with (step := Step(tmp_path, {}, cmd=f"env {ROOT}/utils/run.py")):
         results = step.map("copy", copy.copy, [(arrays,)])
         for _ in range(2):  # what one reader changes, the next does not see
             for array, returned in zip(arrays, next(iter(results)), strict=True):

@@ -63,7 +63,7 @@ class Mfcc:
             block[1:] -= self.preemphasis_coefficient * block[:-1]
             block[0] *= 1 - self.preemphasis_coefficient
             if not self.raw_energy:
-                energy[rows] = np.square(self._window()) @ np.square(block)
+                energy[rows] = self._window() ** 2 @ block**2
             # About the window's centre, cosines are even and sines odd, so folding the frame halves the products.
             front, back = block[: cosines.shape[1]], block[::-1][: cosines.shape[1]]
             real, imaginary = cosines @ (front + back), sines @ (front - back)

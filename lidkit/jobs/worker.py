@@ -1,10 +1,11 @@
 """Function calls sent through a Kaldi-style runner. Each job is `python -m lidkit.jobs.worker FOLDER JOB`.
 
 Arguments and results travel as files in FOLDER, so the runner's command line holds nothing else of the user's.
-In place of the local runner, the jobs are forks of the step where they can be.
+Where $cmd is utils/run.py, the step is the local runner itself.
 """
 
 import contextlib
+import gc
 import importlib.util
 import inspect
 import logging
@@ -15,6 +16,7 @@ import re
 import shlex
 import subprocess
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -23,11 +25,12 @@ from lidkit import script
 from lidkit.errors import LidkitError
 from lidkit.io.files import write_text
 from lidkit.jobs import code
-from lidkit.jobs.runners import forks, runner
+from lidkit.jobs.runners import local, runner
 from lidkit.jobs.runners.request import Request, parse
+from lidkit.jobs.runners.task import THREAD_VARIABLES
 from lidkit.jobs.transfer import dump, load_last, open_when_visible
 
-LOCAL_RUNNER = [sys.executable, "-m", "lidkit.jobs.runners.local"]
+LOCAL_RUNNER = "utils/run.py"  # as $cmd names it
 
 
 def _shell_word(text: str) -> str:
@@ -76,23 +79,40 @@ class Batch:
         while any(job in word for word in (str(logs), *command)):  # runners replace it wherever it occurs
             job += "N"
         jobs = [f"{job}={pending[0]}:{pending[-1]}", str(logs / f"{self.folder.name}.{job}.log")]
-        program, *arguments = [*(shlex.split(cmd) or [""]), *options, *jobs, *command, job]
-        if (not program or forks.is_local_runner(program)) and forks.can_run(request := parse(arguments)):
-            succeeded = self._fork(request, pending, libraries)
+        program, *arguments = [*(shlex.split(cmd) or [LOCAL_RUNNER]), *options, *jobs, *command, job]
+        if Path(program).match(LOCAL_RUNNER):
+            succeeded = self._run_here(parse(arguments), pending, libraries)
         else:
-            succeeded = self._submit([*([program] if program else LOCAL_RUNNER), *arguments])
+            succeeded = self._submit([program, *arguments])
         if not succeeded:
             raise LidkitError(f"a job failed; see {logs}. The same command resumes from the jobs that finished.")
 
-    def _fork(self, request: Request, pending: list[int], libraries: Sequence[str]) -> bool:
-        for name in libraries:
-            importlib.import_module(name)
+    def _run_here(self, request: Request, pending: list[int], libraries: Sequence[str]) -> bool:
+        # A fork that does the work itself is spared the start of Python and of its libraries. Threads, CUDA and
+        # macOS's system libraries do not survive a fork, so jobs that use them run the command.
+        in_fork = request.threads == 1 and not request.gpus and sys.platform == "linux"
+        if in_fork:
+            _prepare_forks(libraries)
         failures = 0
-        with contextlib.closing(forks.execute(request, pending, self.work)) as outcomes:
+        with contextlib.closing(local.execute(request, pending, self._work_in_fork if in_fork else None)) as outcomes:
             for failures, outcome in enumerate((outcome for outcome in outcomes if outcome.code), 1):
                 self._raise_any_fault()
                 runner.report(request, outcome, with_tail=failures == 1)
         return not failures
+
+    def _work_in_fork(self, n: int) -> int:
+        """The exit code that task n's command would give."""
+        gc.freeze()  # or the collector would copy every page of the step's tables into this process
+        logging.root.handlers.clear()  # with the step's filter, which would take a task's notices as already said
+        try:
+            script.run(lambda: self.work(n))
+        except SystemExit as ending:
+            return int(ending.code or 0)
+        except Exception:
+            traceback.print_exc()
+            return 1
+        finally:
+            sys.stdout.flush()
 
     def _submit(self, command: list[str]) -> bool:
         try:
@@ -116,7 +136,7 @@ class Batch:
 
     def code(self) -> dict[str, str]:
         """Digests of the code that the jobs ran."""
-        digests = {}
+        digests: dict[str, str] = {}
         for n in range(1, self.count + 1):
             with open_when_visible(self.folder / f"{n}.result") as file:
                 digests |= pickle.load(file)
@@ -157,6 +177,17 @@ class Batch:
             with contextlib.suppress(OSError):  # on a full disk, the log has to do
                 write_text(self.folder / f"{n}.error", script.describe(error))
             raise
+
+
+def _prepare_forks(libraries: Sequence[str]) -> None:
+    """Do once, in the step, what each fork would repeat. A fork that limited its threads would first start them all."""
+    if any(os.environ.get(name) != "1" for name in THREAD_VARIABLES):
+        from threadpoolctl import threadpool_limits
+
+        os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+        threadpool_limits(1)
+    for name in libraries:
+        importlib.import_module(name)
 
 
 def _import(module: str, source: Path, name: str) -> Any:

@@ -21,14 +21,15 @@ from lidkit.jobs.runners.queue_config import QueueConfig
 from lidkit.jobs.runners.request import Request
 from lidkit.jobs.runners.runner import INTERRUPTS, Outcome
 from lidkit.jobs.runners.schedulers import Scheduler, State, Unreachable, run_client
-from lidkit.jobs.runners.task import task_function
+from lidkit.jobs.runners.task import FOOTER, HEADER, SIGNAL, shell_settings
 
 logger = logging.getLogger(__name__)
 
 _PATIENCE = 900  # seconds that a scheduler may stay unreachable
 _QUIET_WAIT = 120  # seconds in the queue before we say so
 # The folder was made after the tasks' inputs, so a node waits until it sees it. It is removed when the runner
-# gives up on the array, so a task that could not be cancelled does not start.
+# gives up on the array, so a task that could not be cancelled does not start. The trap makes the script outlast its
+# command on TERM, so that the log gets its footer. Names start with an underscore because the command sees them.
 _SCRIPT = """\
 #!/bin/bash
 _folder={folder} _index=${index_variable} _tasks=({tasks})
@@ -38,9 +39,20 @@ until [ -d "$_folder" ]; do
   ls "${{_folder%/*}}" >/dev/null 2>&1  # refreshes NFS's cache
 done
 cd {recipe} || exit 1
-{task_function}
-run_task "${{_tasks[_index - 1]}}"
-_code=$?
+_log={log} _command={command}
+{number}
+trap : TERM
+SECONDS=0
+printf %s "{header}" >"$_log" && (
+  if [ -f path.sh ]; then . ./path.sh; fi
+  unset LIDKIT_SLOTS
+  {settings}
+  eval "$_command"
+) </dev/null >>"$_log" 2>&1
+_code=$? _signal=
+if ((_code > 128 && _code <= 192)); then _signal="{signal}"; fi
+if [ -n "$(tail -c 1 "$_log")" ]; then echo >>"$_log"; fi
+printf %s "{footer}" >>"$_log"
 : >"$_folder/$_index.$_code"
 exit $((_code == 99 || _code == 100 ? 1 : _code))  # Grid Engine would queue the task again on these two
 """
@@ -118,18 +130,30 @@ class _Array:
                     logger.warning("could not cancel job %s; please do so yourself: %s", self._job, error)
             shutil.rmtree(self._folder, ignore_errors=True)
 
-    def submit(self, command: str) -> None:
-        scheduler, script = self._scheduler, self._folder / f"{self._name}.sh"
-        text = _SCRIPT.format(
+    def _script(self) -> str:
+        request, date = self._request, "$(date)"
+        numbered = f"//{request.identifier}/${{_tasks[_index - 1]}}"
+        return _SCRIPT.format(
             folder=quote(str(self._folder)),
-            index_variable=scheduler.index_variable,
+            index_variable=self._scheduler.index_variable,
             tasks=" ".join(map(str, self._tasks)),
             delay=self._delay,
             recipe=quote(str(Path.cwd())),
-            task_function=task_function(self._request, setup="if [ -f path.sh ]; then . ./path.sh; fi"),
+            log=quote(request.log_pattern),
+            command=quote(request.command),
+            number=f"_log=${{_log{numbered}}} _command=${{_command{numbered}}}" if request.identifier else "",
+            settings=shell_settings(request),
+            header=HEADER.format(command="$_command", date=date, host="$HOSTNAME"),
+            signal=SIGNAL.format(number="$((_code - 128))"),
+            footer=FOOTER.format(
+                seconds="$SECONDS", threads=request.threads, code="$_code", signal="$_signal", date=date
+            ),
         )
+
+    def submit(self, command: str) -> None:
+        scheduler, script = self._scheduler, self._folder / f"{self._name}.sh"
         with atomic(script) as temporary:
-            temporary.write_bytes(os.fsencode(text))
+            temporary.write_bytes(os.fsencode(self._script()))
         flags = scheduler.array_flags(len(self._tasks), self._request.options.get("max_jobs_run"))
         command = f"{command} {flags} {quote(str(script))}"
         with _uninterrupted():  # or we could miss the number of the job to cancel

@@ -1,135 +1,111 @@
-"""Running tasks on this machine, as many at once as its cores, memory and GPUs allow."""
+"""Running tasks on this machine, as many at once as its cores, memory and GPUs allow.
+
+Each task is a fork of the runner, in a session of its own. It waits for its share of the machine, and then runs the
+command or, where the runner is a step, the step's own function.
+"""
 
 import os
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Generator
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
-from queue import Empty, SimpleQueue
-from threading import Lock, Thread
+from tempfile import TemporaryDirectory
+from threading import Thread
+from typing import NoReturn
 
 from lidkit import script
-from lidkit.jobs.runners.memory import memory_limit
 from lidkit.jobs.runners.request import Request
-from lidkit.jobs.runners.runner import Outcome, launch
+from lidkit.jobs.runners.runner import Outcome
 from lidkit.jobs.runners.slots import claim, usable_cpus
-from lidkit.jobs.runners.task import task_function
+from lidkit.jobs.runners.task import begin_log, end_log, shell_settings
 
-# A task is a process group whose input is a pipe that the runner holds open and never writes to. However
-# the runner dies, even by KILL, the pipe closes and this guard kills the group.
-_GUARDED = """
-exec 3<&0
-{ trap '' TERM; read -r <&3; kill -KILL 0; } &
-exec 3<&-
-trap "kill -KILL $!; wait $!" EXIT
-run_task "$1"
-"""
 _SECONDS_TO_TIDY_UP = 2
 
 
-def execute(request: Request, tasks: list[int]) -> Generator[Outcome, None, None]:
-    pool = _Pool(request, tasks)
-    try:
-        for environment in lanes(request, len(tasks)):
-            Thread(target=pool.work, args=(environment,), daemon=True).start()
-        for _ in tasks:
-            outcome = pool.next_outcome()
-            if isinstance(outcome, Exception):
-                raise outcome
-            yield outcome
-    finally:
-        pool.stop()
+def execute(
+    request: Request, tasks: list[int], work: Callable[[int], int] | None = None
+) -> Generator[Outcome, None, None]:
+    """Run each task's command or, in its place, work(task), which returns the exit code."""
+    shared, cores = os.environ.get("LIDKIT_SLOTS"), max(usable_cpus() // request.threads, 1)
+    at_once = int(request.options.get("max_jobs_run", cores))
+    if shared:  # more would only wait
+        at_once = min(at_once, cores)
+    waiting, lifeline = tasks[::-1], os.pipe()
+    running: dict[int, tuple[int, float]] = {}  # by process: its task, and when it began
 
+    def reap(options: int = 0) -> Outcome | None:
+        process, status = os.waitpid(-1, options)
+        if process not in running:
+            return None
+        task, began = running.pop(process)
+        _signal_group(process, signal.SIGKILL)  # whatever the task left in the background
+        if (code := os.waitstatus_to_exitcode(status)) < 0:
+            end_log(request, task, code := 128 - code, began)
+        return Outcome(task, code)
 
-def lanes(request: Request, tasks: int) -> list[dict[str, str]]:
-    """What to add to the environment, for each of the tasks that may run at once."""
-    count, shares = usable_cpus() // request.threads, []
-    if gpus := int(request.options.get("gpu", 0)):
-        devices = _gpu_devices()
-        shares = [devices[start : start + gpus] for start in range(0, len(devices) - gpus + 1, gpus)]
-        count = min(count, len(shares))
-    count = int(request.options.get("max_jobs_run", count))
-    if os.environ.get("LIDKIT_SLOTS"):  # more lanes would only wait
-        count = min(count, usable_cpus())
-    if request.memory:
-        count = min(count, memory_limit() // request.memory)
-    return [
-        {"CUDA_VISIBLE_DEVICES": ",".join(shares[lane % len(shares)])} if shares else {}
-        for lane in range(min(max(count, 1), tasks))
-    ]
-
-
-def _gpu_devices() -> list[str]:
-    if "CUDA_VISIBLE_DEVICES" in os.environ:
-        return os.environ["CUDA_VISIBLE_DEVICES"].replace(",", " ").split()
-    listing = subprocess.getoutput("nvidia-smi -L").splitlines()
-    return [str(number) for number in range(sum(line.startswith("GPU ") for line in listing))]
-
-
-class _Pool:
-    """The tasks that wait and those that run. Each lane's thread takes one after another."""
-
-    def __init__(self, request: Request, tasks: list[int]) -> None:
-        self._outcomes: SimpleQueue[Outcome | Exception] = SimpleQueue()
-        self._request = request
-        self._script = task_function(request) + _GUARDED
-        self._waiting = iter(tasks)
-        self._stopped = False
-        self._running: set[int] = set()
-        self._lock = Lock()
-        self._lifeline, _ = os.pipe()
-
-    def work(self, environment: dict[str, str]) -> None:
-        slots, request = os.environ.get("LIDKIT_SLOTS"), self._request
+    with nullcontext(shared) if shared else TemporaryDirectory() as slots:
         try:
-            for task in self._waiting:
-                with claim(Path(slots), request.threads, request.memory) if slots else nullcontext():
-                    code = self._run(task, os.environ | environment)
-                self._outcomes.put(Outcome(task, code))
-        except Exception as error:
-            self._outcomes.put(error)
-
-    def next_outcome(self) -> Outcome | Exception:
-        while True:
-            # A signal may land on a lane's thread, and is then handled only when this one wakes.
-            with suppress(Empty):
-                return self._outcomes.get(timeout=0.2)
-
-    def _run(self, task: int, environment: dict[str, str]) -> int | None:
-        with self._lock:
-            if self._stopped:
-                return None
-            process = subprocess.Popen(
-                ["bash", "-c", self._script, "bash", str(task)],
-                stdin=self._lifeline,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                env=environment,
-                start_new_session=True,
-            )
-            self._running.add(process.pid)
-        code = process.wait()
-        signal_group(process.pid, signal.SIGKILL)  # whatever the task left in the background
-        self._running.remove(process.pid)
-        return code if code >= 0 else 128 - code
-
-    def stop(self) -> None:
-        with self._lock:
-            self._stopped = True
-        stop_sessions(self._running.copy(), lambda: not self._running)
+            while waiting or running:
+                if waiting and len(running) < at_once:
+                    task = waiting.pop()
+                    request.log(task).parent.mkdir(parents=True, exist_ok=True)
+                    sys.stdout.flush()
+                    if not (process := os.fork()):
+                        # Cores count only between runners: one alone may be asked for more tasks than it has cores.
+                        share = claim(Path(slots), request.threads * bool(shared), request.memory, request.gpus)
+                        _be_task(request, task, work or partial(_run_command, request), share, *lifeline)
+                    running[process] = task, time.monotonic()
+                elif outcome := reap():
+                    yield outcome
+        finally:
+            groups = _groups_in(set(running))
+            for number in (signal.SIGTERM, signal.SIGKILL):
+                for group in groups:
+                    _signal_group(group, number)
+                deadline = time.monotonic() + _SECONDS_TO_TIDY_UP
+                while running and time.monotonic() < deadline:
+                    if not reap(os.WNOHANG):
+                        time.sleep(0.01)
+            for end in lifeline:
+                os.close(end)
 
 
-def stop_sessions(sessions: set[int], all_ended: Callable[[], bool]) -> None:
-    """Send the tasks TERM and then KILL, with a moment after each for them to end."""
-    groups = _groups_in(sessions)
-    for number in (signal.SIGTERM, signal.SIGKILL):
-        for group in groups:
-            signal_group(group, number)
-        deadline = time.monotonic() + _SECONDS_TO_TIDY_UP
-        while not all_ended() and time.monotonic() < deadline:
-            time.sleep(0.01)
+def _be_task(
+    request: Request,
+    task: int,
+    work: Callable[[int], int],
+    share: AbstractContextManager[None],
+    watched: int,
+    held: int,
+) -> NoReturn:
+    def end_with_runner() -> None:
+        os.read(watched, 1)  # nothing is ever written, but however the runner dies, even by KILL, the pipe closes
+        os.killpg(0, signal.SIGKILL)
+
+    code = 1
+    try:
+        os.setsid()
+        os.close(held)
+        Thread(target=end_with_runner, daemon=True).start()
+        os.environ.pop("LIDKIT_SLOTS", None)  # a runner inside this task must not wait for the task's own slot
+        with share:
+            began = begin_log(request, task)
+            code = work(task)
+            end_log(request, task, code, began)
+    except OSError as error:
+        print(script.describe(error), file=sys.stderr)
+    finally:
+        os._exit(code)  # the runner's own tidying up is not for a task to do
+
+
+def _run_command(request: Request, task: int) -> int:
+    signal.signal(signal.SIGTERM, lambda *_: None)  # outlast the command, so that the log gets its footer
+    code = subprocess.call(["bash", "-c", f"{shell_settings(request)}; {request.command_of(task)}"])
+    return code if code >= 0 else 128 - code
 
 
 def _groups_in(sessions: set[int]) -> set[int]:
@@ -142,10 +118,6 @@ def _groups_in(sessions: set[int]) -> set[int]:
     return groups
 
 
-def signal_group(group: int, number: int) -> None:
+def _signal_group(group: int, number: int) -> None:
     with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a group that has ended
         os.killpg(group, number)
-
-
-if __name__ == "__main__":
-    script.run(lambda: launch(__doc__, execute))

@@ -25,7 +25,17 @@ class Request(NamedTuple):
     command: str  # Bash source
 
     def log(self, task: int | str) -> Path:
-        return Path(self.log_pattern.replace(self.identifier, str(task)) if self.identifier else self.log_pattern)
+        return Path(self._numbered(self.log_pattern, task))
+
+    def command_of(self, task: int) -> str:
+        return self._numbered(self.command, task)
+
+    def _numbered(self, text: str, task: int | str) -> str:
+        return text.replace(self.identifier, str(task)) if self.identifier else text
+
+    @property
+    def gpus(self) -> int:
+        return int(self.options.get("gpu", 0))
 
     @property
     def threads(self) -> int:
