@@ -1,5 +1,6 @@
 """A step's jobs must behave alike whether it is the local runner itself or starts one."""
 
+import argparse
 import copy
 import json
 import os
@@ -13,6 +14,9 @@ import numpy as np
 import pytest
 from conftest import ROOT, call
 
+from lidkit.errors import LidkitError
+from lidkit.frontends import devices
+from lidkit.jobs.runners.request import parse
 from lidkit.jobs.step import Step
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="jobs are forked only on Linux")
@@ -127,6 +131,30 @@ def test_large_shares_become_rounds_of_no_more_jobs_than_were_asked_for(tmp_path
         shares = list(step.map("copy", copy.copy, [(share,) for share in step.shares(items, largest=3)]))
     assert sorted(item for share in shares for item in share) == items and max(map(len, shares)) <= 3
     assert "--max-jobs-run 2 JOB=1:4" in (tmp_path / "call").read_text()
+
+
+@pytest.mark.parametrize(("visible", "chosen"), [(None, "1"), ("4,6", "6"), ("4", None)])
+def test_a_numbered_gpu_is_the_only_one_that_jobs_see(visible, chosen, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible or "")
+    if visible is None:
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    devices.add_option(parser := argparse.ArgumentParser())
+    if chosen is None:
+        with pytest.raises(LidkitError, match="there is no cuda:1"):
+            parser.parse_args(["--device", "cuda:1"])
+        return
+    assert parser.parse_args(["--device", "cuda:1"]).device == "cuda"
+    with (step := Step(tmp_path, {}, nj=2)):
+        assert list(step.map("look", os.getenv, [("CUDA_VISIBLE_DEVICES",)] * 2, gpu=True)) == [chosen] * 2
+
+
+def test_a_gpu_job_asks_for_one_gpu_and_memory_for_cuda(tmp_path):
+    (cmd := tmp_path / "cmd").write_text(f'#!/bin/bash\necho "$@" >{tmp_path}/call\nexec {ROOT}/utils/run.py "$@"\n')
+    cmd.chmod(0o755)
+    with (step := Step(tmp_path / "out", {}, cmd=str(cmd))):
+        step.run("copy", copy.copy, 1, memory=400e6, gpu=True)
+    request = parse((tmp_path / "call").read_text().split())
+    assert request.gpus == 1 and request.memory > 4e9
 
 
 def test_large_arrays_travel_whole_and_can_be_changed(tmp_path):

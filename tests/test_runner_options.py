@@ -123,8 +123,10 @@ def test_shipped_configuration_is_the_built_in_one_and_names_no_queue(scheduler)
     assert not [word for word in shlex.split(command) if word in ("-p", "-q") or "partition" in word]
 
 
-def test_slurm_states(tmp_path, monkeypatch):
-    rows = "1 OUT_OF_MEMORY 253\n2 FAILED 1792\n3 FAILED 9\n4 COMPLETED 0\n5 TIMEOUT 15\n6-8:2%1 PENDING 0"
+@pytest.mark.parametrize("statuses", ["253 1792 9 0 15 0", "0:125 7:0 0:9 0:0 0:15 0:0"], ids=["22.05", "23.02"])
+def test_slurm_states(statuses, tmp_path, monkeypatch):
+    rows = "1 OUT_OF_MEMORY {}\n2 FAILED {}\n3 FAILED {}\n4 COMPLETED {}\n5 TIMEOUT {}\n6-8:2%1 PENDING {}"
+    rows = rows.format(*statuses.split())
     (tmp_path / "squeue").write_text(f"#!/bin/sh\necho '{rows}'\n")
     (tmp_path / "squeue").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))

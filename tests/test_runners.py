@@ -1,5 +1,6 @@
 """The three runners, as a recipe calls them. The cluster ones meet real schedulers."""
 
+import fcntl
 import json
 import os
 import re
@@ -40,6 +41,15 @@ def recipe(tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.delenv("LIDKIT_SLOTS", raising=False)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def grid_engine_lock(request, tmp_path_factory):
+    """Tests run side by side, and the one that sets a limit on Grid Engine must have it to itself."""
+    with (tmp_path_factory.getbasetemp().parent / "sge.lock").open("w") as lock:
+        if "sge" in request.node.name or "sge" in request.fixturenames:
+            fcntl.flock(lock, fcntl.LOCK_SH)
+        yield lock
 
 
 @pytest.fixture
@@ -235,6 +245,20 @@ def test_tasks_at_once_get_different_gpus(monkeypatch):
     assert sorted(path.name for path in Path().glob("gpu.*")) == ["gpu.4", "gpu.6"]
 
 
+@pytest.mark.parametrize(("gpus", "runners"), [("5", 1), ("5", 3), ("4,6", 3)])
+def test_no_gpu_has_two_tasks(start, monkeypatch, gpus, runners):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", gpus)
+    if runners > 1:
+        monkeypatch.setenv("LIDKIT_SLOTS", "slots")
+    hold = (
+        "mkdir $CUDA_VISIBLE_DEVICES && echo $CUDA_VISIBLE_DEVICES >>used && sleep 0.1 && rmdir $CUDA_VISIBLE_DEVICES"
+    )
+    options = ["--gpu", 1, "--max-jobs-run", 2, "JOB=1:2"]
+    processes = [start(LOCAL, *options, f"{n}.JOB.log", *hold.split()) for n in range(runners)]
+    assert [process.wait(60) for process in processes] == [0] * runners
+    assert len(output("used")) == 2 * runners and set(output("used")) <= set(gpus.split(","))
+
+
 @pytest.mark.parametrize(("pick", "ran"), [("all", "123"), ("failed", "23"), ("incomplete", "3")])
 def test_pick(pick, ran):
     run(LOCAL, "JOB=1:2", "a.JOB.log", "test", "JOB", "=", "1", ok=False)
@@ -250,6 +274,43 @@ def test_arrays_beyond_the_sites_limit_with_path_sh(cluster):
     run(cluster, "JOB=101:110", "log/a.JOB.log", "echo", "$GREETING", "JOB")
     assert [output(f"log/a.{n}.log") for n in range(101, 111)] == [[f"hello {n}"] for n in range(101, 111)]
     assert not list(Path("q").iterdir())
+
+
+@pytest.mark.parametrize("limit", ["QOSMaxSubmitJobPerUserLimit", "AssocGrpSubmitJobsLimit"])
+def test_slurm_is_given_as_many_tasks_as_it_has_room_for(slurm, monkeypatch, limit):  # noqa: F811
+    """These limits need Slurm's accounting database, so a wrapper plays them: no room at first, then two, then all."""
+    body = f"""
+    size=$(echo "$*" | sed -E 's/.*--array=1-([0-9]+).*/\\1/'); echo $size >>asked
+    if test -e accepted || test $(wc -l <asked) -gt 4 -a $size -le 2; then echo $size >>accepted; exec $real "$@"; fi
+    printf 'sbatch: error: %s\\n' {limit} 'Batch job submission failed: Job violates accounting/QOS policy' >&2; exit 1
+    """
+    put_on_path(monkeypatch, "sbatch", body)
+    said = run(slurm, "JOB=1:6", "a.JOB.log", "echo", "JOB", ">>ran").stderr
+    assert said == f"slurm.py: waiting for room in Slurm's queue: sbatch: error: {limit}\n"
+    assert (output("accepted"), sorted(output("ran"))) == (["2", "4"], list("123456"))
+
+
+def test_a_limit_that_waiting_cannot_meet_is_an_error(slurm, monkeypatch):  # noqa: F811
+    policy = "Job violates accounting/QOS policy (job submit limit, size and/or time limits)"
+    put_on_path(monkeypatch, "sbatch", f"echo 'QOSMaxWallDurationPerJobLimit: {policy}' >&2; exit 1")
+    assert "could not submit" in run(slurm, "a.log", "true", ok=False).stderr
+
+
+def test_grid_engines_own_limit_is_a_reason_to_wait(sge, start, grid_engine_lock):  # noqa: F811
+    def limit_jobs(count):
+        Path("global").write_text(re.sub(r"max_u_jobs .*", f"max_u_jobs {count}", run("qconf", "-sconf").stdout))
+        run("qconf", "-Mconf", "global")
+
+    fcntl.flock(grid_engine_lock, fcntl.LOCK_EX)
+    held = run("qsub", "-terse", "-h", "-b", "y", "true").stdout.strip()
+    try:
+        limit_jobs(1)
+        process = start(sge, "JOB=1:2", "a.JOB.log", "true")
+        assert "waiting for room in Grid Engine's queue" in process.stderr.readline()
+    finally:
+        limit_jobs(0)
+        run("qdel", held)
+    assert process.wait(60) == 0
 
 
 def test_runners_may_share_a_log_folder(cluster, start):

@@ -69,7 +69,7 @@ class Mfcc:
             real, imaginary = cosines @ (front + back), sines @ (front - back)
             power = np.add(np.square(real, out=real), np.square(imaginary, out=imaginary), out=real)
             cepstra[rows] = np.log(np.maximum(mel @ power, EPSILON)).T @ dct
-        log_energy = np.log(np.maximum(energy, max(EPSILON, self.energy_floor)))
+        log_energy = np.log(np.maximum(energy, max(float(EPSILON), self.energy_floor)))
         if self.use_energy:
             cepstra[:, 0] = log_energy
         return cepstra, log_energy

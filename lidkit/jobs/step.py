@@ -29,6 +29,7 @@ from lidkit.jobs.worker import Batch
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
+CUDA_MEMORY = 4 * 2**30  # bytes of the host's that a job is allowed for torch and CUDA's libraries
 
 
 def add_job_options(parser: argparse.ArgumentParser, split: bool = True) -> None:
@@ -107,6 +108,7 @@ class Step:
         that the jobs need: forks get them from the step, which pays for them once.
         """
         batch = Batch(self.scratch / "jobs" / name, len(tasks), self.shared)
+        memory += CUDA_MEMORY * gpu
         options = ["--mem", f"{int(memory / 2**20) + 1}M"] * (memory > 0) + ["--gpu", "1"] * gpu
         options += ["--max-jobs-run", str(self.nj)] * (len(tasks) > self.nj)
         batch.run(function, tasks, self.cmd, options, self.out / "log", libraries)

@@ -5,6 +5,7 @@ packed layout. That halves their memory and the cost of their weighted sums, whi
 """
 
 import argparse
+import os
 import re
 from functools import cache
 from typing import Any, Protocol
@@ -57,8 +58,20 @@ def check(name: str) -> str:
     return name
 
 
+def choose(name: str) -> str:
+    """A step's device. For cuda:N, it hides the other GPUs from the step's jobs, to which that one is plain cuda."""
+    kind, _, number = check(name).partition(":")
+    if number:
+        listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+        chosen = [str(int(number))] if listed is None else listed.replace(",", " ").split()[int(number) :]
+        if not chosen:
+            raise LidkitError(f"there is no {name}: CUDA_VISIBLE_DEVICES is {listed!r}, and GPUs count from 0.")
+        os.environ["CUDA_VISIBLE_DEVICES"] = chosen[0]
+    return kind
+
+
 def add_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--device", type=check, default=CPU, help="cpu, or cuda for a GPU")
+    parser.add_argument("--device", type=choose, default=CPU, help="cpu; cuda for a GPU a job; cuda:N for that GPU")
 
 
 def is_gpu(name: str) -> bool:

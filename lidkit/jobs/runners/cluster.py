@@ -62,12 +62,17 @@ class _TooManyTasks(LidkitError):
     pass
 
 
+class _QueueFull(LidkitError):
+    pass
+
+
 def execute(scheduler: Scheduler, request: Request, tasks: list[int]) -> Generator[Outcome, None, None]:
-    """Run the tasks as one array or, if the site allows none so large, as one array after another."""
+    """Run the tasks as one array or, where the site's limits forbid that, as one array after another."""
     config = QueueConfig.find(request.options.get("config"), scheduler.config_file, scheduler.default_config)
     request = config.complete(request)
     command = re.sub(rf" ({scheduler.unwanted_flags})(?!\S)", "", config.submit_command(request))
-    size, outage = len(tasks), _Outage(scheduler)
+    size = largest = len(tasks)
+    outage, waits = _Outage(scheduler), 0
     while tasks:
         try:
             with _Array(scheduler, request, tasks[:size]) as array:
@@ -75,10 +80,20 @@ def execute(scheduler: Scheduler, request: Request, tasks: list[int]) -> Generat
                 outage.end()
                 yield from array.outcomes(outage)
             tasks = tasks[size:]
+            size = min(largest, len(tasks))
         except _TooManyTasks:
             if size == 1:
                 raise
-            size = (size + 1) // 2
+            size = largest = (size + 1) // 2
+        except _QueueFull as refusal:
+            outage.end()
+            if size > 1:  # there may be room for some
+                size = (size + 1) // 2
+                continue
+            if not waits:
+                logger.warning("waiting for room in %s's queue: %s", scheduler.name, refusal)
+            time.sleep(_between(1, (waits := waits + 1) / 2, 30))
+            size = min(largest, len(tasks))
         except Unreachable as error:
             time.sleep(_between(1, outage.endure(error), 30))
 
@@ -162,6 +177,8 @@ class _Array:
                 self._job = match[1]
                 return
         said = (done.stderr + done.stdout).strip()
+        if re.search(scheduler.queue_full, said):
+            raise _QueueFull(said.splitlines()[0])
         if re.search(scheduler.unreachable, said):
             raise Unreachable(said)
         kind = _TooManyTasks if re.search(scheduler.too_many_tasks, said) else LidkitError

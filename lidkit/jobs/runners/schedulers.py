@@ -28,9 +28,10 @@ class Scheduler(ABC):
     index_variable: str  # where a task finds its place in the array
     lists_ended_tasks: bool  # for some minutes, those that had started
     unwanted_flags: str  # a pattern for flags whose work the runner does: waiting, and changing folder
-    # Patterns for what submitting prints: the job, and two kinds of refusal.
+    # Patterns for what submitting prints: the job, and three kinds of refusal.
     job_pattern: str
-    too_many_tasks: str
+    too_many_tasks: str  # in one array
+    queue_full: str  # for now: the user, account or cluster has as many jobs as it may
     unreachable: str
 
     @abstractmethod
@@ -61,7 +62,8 @@ class Slurm(Scheduler):
     lists_ended_tasks = True
     unwanted_flags = r"--wait|-W"
     job_pattern = r"^(?:Submitted batch job )?(\d+(?:;\S+)?)$"  # 123, or 123;cluster
-    too_many_tasks = r"Invalid job array specification|MaxSubmitJob"
+    too_many_tasks = r"Invalid job array specification"
+    queue_full = r"(Max|Grp)SubmitJob|job queue full"
     unreachable = r"Unable to contact|timed out|temporarily|Zero Bytes|Transport endpoint|in standby mode"
 
     def array_flags(self, size: int, at_once: str | None) -> str:
@@ -71,19 +73,9 @@ class Slurm(Scheduler):
     def states(self, job: str) -> dict[int, State]:
         number, cluster = self._locate(job)
         columns = "--Format=ArrayTaskID:1000,State:30,exit_code:12"
-        command = [
-            "squeue",
-            *cluster,
-            "--noheader",
-            "--all",
-            "--array",
-            "--states=all",
-            columns,
-            "-j",
-            number,
-        ]
-        rows = re.findall(r"^(\d\S*) +(\w+) +(\d+)", _ask(command, harmless="Invalid job id"), re.M)
-        return {i: self._state(name, int(status)) for ids, name, status in rows for i in _indices(ids)}
+        command = ["squeue", *cluster, "--noheader", "--all", "--array", "--states=all", columns, "-j", number]
+        rows = re.findall(r"^(\d\S*) +(\w+) +([\d:]+)", _ask(command, harmless="Invalid job id"), re.M)
+        return {i: self._state(name, status) for ids, name, status in rows for i in _indices(ids)}
 
     def cancel(self, job: str) -> None:
         number, cluster = self._locate(job)
@@ -95,7 +87,7 @@ class Slurm(Scheduler):
         return number, ["--clusters", cluster] if cluster else []
 
     @staticmethod
-    def _state(name: str, status: int) -> State:
+    def _state(name: str, status: str) -> State:
         reasons = {
             "OUT_OF_MEMORY": "it ran out of memory; raise --mem",
             "TIMEOUT": "it reached its time limit; raise --time",
@@ -107,8 +99,9 @@ class Slurm(Scheduler):
         }
         if name in reasons:
             return State(True, reason=f"Slurm says {reasons[name]} ({name})")
-        if name == "FAILED":  # the status is as wait() gives it
-            return State(True, code=128 + status % 128 if status % 128 else status // 256 or 1)
+        if name == "FAILED":  # from Slurm 23.02 the status is CODE:SIGNAL, and before that it is as wait() gives it
+            code, signal = map(int, status.split(":")) if ":" in status else (int(status) // 256, int(status) % 128)
+            return State(True, code=128 + signal if signal else code or 1)
         return State(True, code=0) if name == "COMPLETED" else State(False)
 
 
@@ -130,6 +123,7 @@ class GridEngine(Scheduler):
     unwanted_flags = r"-sync +\w+|-cwd"
     job_pattern = r"^(?:Your job-array )?(\d+)\.\d+-\d+:\d+"
     too_many_tasks = r"job with more than \d+ tasks"
+    queue_full = r"\d+ jobs are allowed per (user|cluster)"
     unreachable = r"gdi request|qmaster|commlib"
 
     def array_flags(self, size: int, at_once: str | None) -> str:
