@@ -79,7 +79,7 @@ def main() -> None:
             tasks = [({system: tables[system] for system in share}, data) for share in step.shares(list(tables))]
             scored = [system for share in step.map("score", evaluate, tasks) for system in share]
             rows, by_language = ([row for system in part for row in system] for part in zip(*scored, strict=True))
-            notes += remarks(data, last.parent, rows)
+            notes += remarks(data, last.parent, rows) + results.interval_notes(rows)
             results.write_rows(step.staged("results.tsv"), rows)
             results.write_rows(step.staged("languages.tsv"), by_language)
             write_text(step.staged("notes"), "".join(f"{note}\n" for note in notes))

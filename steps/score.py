@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Score a table of natural-log likelihoods against a key: accuracy, Cavg, minimum Cavg, EER and Cllr.
+"""Score natural-log likelihoods against a key: accuracy, Cavg, minimum Cavg, EER, Cllr and Cprimary.
 
 Every segment of the key needs a score. A table with the column `out` is scored as an open set; any other
 leaves out the segments of languages that it does not have. Averages run over the languages of the key.
@@ -17,12 +17,12 @@ from typing import Any
 from lidkit import script
 from lidkit.errors import LidkitError, some
 from lidkit.evaluation import scoring
-from lidkit.evaluation.metrics import MEASURES
 from lidkit.io.scores import OUT_COLUMN, ScoreTable
 from lidkit.io.tables import read_labels
 
 log = logging.getLogger("lidkit")
-TITLES = dict(zip(MEASURES, ["accuracy %", "Cavg %", "minimum Cavg %", "pooled EER %", "Cllr, bits"], strict=True))
+TITLES = {"accuracy": "accuracy %", "cavg": "Cavg %", "min_cavg": "minimum Cavg %", "eer": "pooled EER %"}
+TITLES |= {"cllr": "Cllr, bits", "cprimary": "Cprimary"}
 
 
 def column(path: Path, segments: list[str]) -> list[str]:
@@ -33,17 +33,19 @@ def column(path: Path, segments: list[str]) -> list[str]:
 
 
 def show(name: str, value: float) -> str:
-    return f"{value:.4f}" if name == "cllr" else f"{100 * value:.2f}"
+    return f"{100 * value:.2f}" if TITLES[name].endswith("%") else f"{value:.4f}"
 
 
 def print_summary(result: dict[str, Any]) -> None:
     print(f"{'segments':16}{result['n']:>8}")
     for name, title in TITLES.items():
-        ends = [show(name, result[end]) for end in (f"{name}_low", f"{name}_high") if end in result]
+        ends = [show(name, result[end]) for end in (f"{name}_low", f"{name}_high") if result.get(end) is not None]
         print(f"{title:16}{show(name, result[name]):>8}" + (f"  ({' to '.join(ends)})" if ends else ""))
+    if result.get("no_interval"):
+        print(f"Intervals are left out: {result['no_interval']}.")
     for kind in ("conditions", "languages"):
         if kind in result:
-            names = [name for name in MEASURES if name in next(iter(result[kind].values()))]
+            names = [name for name in TITLES if name in next(iter(result[kind].values()))]
             print(f"\n{'':16}{'segments':>8}" + "".join(f"{TITLES[name]:>16}" for name in names))
             for label, row in result[kind].items():
                 print(f"{label:16}{row['n']:>8}" + "".join(f"{show(name, row[name]):>16}" for name in names))
@@ -57,12 +59,13 @@ def main() -> None:
     parser.add_argument("--by-language", action="store_true", help="add figures for each language")
     parser.add_argument("--language-map", type=Path, help="lines of 'name in the key, name in the table'")
     parser.add_argument("--out-of-set", action="store_true", help="the key's other languages really are others")
-    parser.add_argument("scores", type=Path, help="a table with the header: segmentid, then the languages")
-    parser.add_argument("utt2lang", type=Path, help="the key")
+    parser.add_argument("scores", type=Path, help="a table headed by segmentid and the languages, or a list of trials")
+    parser.add_argument("utt2lang", type=Path, help="the key, which may be a list of target and nontarget trials")
     args = parser.parse_args()
 
     table, renamed = ScoreTable.read(args.scores), read_labels(args.language_map) if args.language_map else {}
-    key = {segment: renamed.get(language, language) for segment, language in read_labels(args.utt2lang).items()}
+    key = {segment: renamed.get(language, language) for segment, language in scoring.read_key(args.utt2lang).items()}
+    scoring.check_table(table, key.values())
     others = set(key.values()) - set(table.languages)
     if not args.out_of_set and others != {OUT_COLUMN}:
         scoring.check_labels(table.languages, key.values(), args.utt2lang, "give --language-map; if not, --out-of-set.")
@@ -72,7 +75,8 @@ def main() -> None:
     if unkeyed := set(table.segments) - key.keys():
         log.info(f"{len(unkeyed)} scored segments are not in the key, and do not count")
 
-    result = scoring.summary(trials, column(args.utt2spk, segments) if args.utt2spk else None)
+    result = scoring.summary(trials, column(args.utt2spk, segments) if args.utt2spk else None, table.languages)
+    result = {name: None if value != value else value for name, value in result.items()}  # JSON has no NaN
     if args.utt2condition:
         groups: dict[str, dict[str, str]] = {}
         for segment, condition in zip(segments, column(args.utt2condition, segments), strict=True):

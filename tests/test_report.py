@@ -29,7 +29,8 @@ def words_of(svg):
 def test_a_runs_report_has_its_figures_and_caveats_and_needs_no_other_file(recipe):
     html = (recipe / "exp/report.html").read_text()
     (row,) = read_frame(recipe / "exp/results.tsv").query("system == 'final' and condition == 'all'").iloc
-    assert f"<b>{100 * row['cavg']:.1f}</b>" in html and f"to {100 * row['cavg_high']:.1f})" in html
+    assert f"<b>{100 * row['cavg']:.1f}</b>" in html
+    assert (row["no_interval"] if np.isnan(row["cavg_high"]) else f"to {100 * row['cavg_high']:.1f})") in html
     assert f"<li>{(recipe / 'data/sets/notes').read_text().splitlines()[0]}</li>" in html
     assert {"synthetic speech" in figure for figure in re.findall("<figure.*?</figure>", html, re.DOTALL)} == {True}
     assert not re.search(r'src=|<link|<script|href="[^#]|url\([^#]', html)

@@ -152,3 +152,12 @@ def test_the_users_own_tables_are_never_overwritten(tmp_path):
         sets.write(tmp_path / "sets")
     left = [path for name in ("corpus", "sets") for path in (tmp_path / name).rglob("*") if path.is_file()]
     assert left == mine and all(path.read_text() == "u mine\n" for path in mine)
+
+
+def test_a_language_with_no_readable_audio_stops_the_feature_step(tmp_path):
+    root = corpus(tmp_path / "c")
+    for speaker in "abc":
+        write(root / f"fr/{speaker}/0.wav", "not audio")
+    make_sets(prepared(tmp_path, all=root)).write(tmp_path / "sets")
+    done = call("steps/make_mfcc.py", "--sample-rate", 8000, tmp_path / "sets/train", tmp_path / "mfcc", ok=False)
+    assert "nothing is left of fr" in done.stderr

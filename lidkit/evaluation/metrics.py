@@ -11,7 +11,8 @@ from lidkit.backends.probabilities import log_sum_exp
 OUT = -1
 TARGET_PRIOR = 0.5
 OUT_OF_SET_PRIOR = 0.2
-MEASURES = ("accuracy", "cavg", "min_cavg", "eer", "cllr")
+MEASURES = ("accuracy", "cavg", "min_cavg", "eer", "cllr", "cprimary")
+PRIMARY_ODDS = (1, 9)  # against a target, at LRE17's and LRE22's priors of 0.5 and 0.1
 
 
 def detection_llrs(scores: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
@@ -79,6 +80,13 @@ class Trials:
         self.correct = (classes >= truth).sum(axis=1) == 1  # a tie is not a hit
         self.bits = (log_sum_exp(classes) - truth[:, 0]) / np.log(2)
 
+        # Cprimary is a closed-set measure, whatever the table.
+        closed = self.llrs if raw or out is None else detection_llrs(scores)[:, self.languages]
+        accepted = [closed > np.round(np.log(odds), 12) for odds in PRIMARY_ODDS]
+        self._primary_misses = np.mean([(self.is_target & ~yes).sum(axis=1) for yes in accepted], axis=0)
+        rivals = ~self.is_target & (labels != OUT)[:, None]
+        self._primary_false_alarms = rivals * np.mean(list(map(np.multiply, PRIMARY_ODDS, accepted)), axis=0)
+
         self._bins = _bins(self.llrs.ravel(), self.is_target.ravel())
         self._bin_count = 2 * (self._bins.max(initial=0) // 2 + 1)
 
@@ -112,13 +120,15 @@ class Trials:
 
     def measures(self, counts: np.ndarray | None = None) -> dict[str, float]:
         counts = self._counts(counts)
-        costs, shares = self._costs(counts), self._class_shares(counts)[0]
+        costs, (shares, drawn) = self._costs(counts), self._class_shares(counts)
+        primary = self._primary_misses + self._primary_false_alarms @ drawn / max(drawn.sum() - 1, 1)
         return {
             "accuracy": float(counts @ self.correct / counts.sum()),
             "cavg": float(costs[self._errors].sum()),
             "min_cavg": float(np.add(*self._sweep(costs)).min()),
             "eer": convex_hull_eer(*self.roc(counts)),
             "cllr": float(shares @ self.bits / shares.sum()),
+            "cprimary": float(shares @ primary / max(drawn.sum(), 1)),
         }
 
     def by_language(self) -> dict[str, np.ndarray]:

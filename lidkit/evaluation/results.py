@@ -1,5 +1,6 @@
 """The results table: each system's measures in each condition."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,10 @@ from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import conditions
 from lidkit.io.files import write_text
 from lidkit.io.scores import ScoreTable
+from lidkit.io.tables import as_cell
 
 Row = dict[str, Any]
+_HEADINGS = "     n  accuracy   Cavg  (95 % interval)  min Cavg    EER   Cllr  Cprimary"
 
 
 def keys(data: DataDir, languages: list[str]) -> dict[str, dict[str, str]]:
@@ -25,11 +28,23 @@ def evaluate(system: str, table: ScoreTable, data: DataDir) -> tuple[list[Row], 
     for condition, key in keys(data, table.languages).items():
         trials, segments = scoring.trials_of(table, key)
         names = {"system": system, "condition": condition}
-        overall.append(names | scoring.summary(trials, [data.utt2spk[segment] for segment in segments]))
+        speakers = [data.utt2spk[segment] for segment in segments]
+        overall.append(names | scoring.summary(trials, speakers, table.languages))
         languages += [
             names | {"language": name} | row for name, row in scoring.by_language(trials, table.languages).items()
         ]
     return overall, languages
+
+
+def interval_notes(rows: list[Row]) -> list[str]:
+    """Why some of the rows lack intervals."""
+    lacking: dict[str, dict[str, None]] = {}
+    for row in rows:
+        if row["no_interval"]:
+            lacking.setdefault(row["no_interval"], {})[row["condition"]] = None
+    return [
+        f"Some intervals are left out, in condition {', '.join(names)}: {reason}." for reason, names in lacking.items()
+    ]
 
 
 def write_rows(path: Path, rows: list[Row]) -> None:
@@ -38,26 +53,27 @@ def write_rows(path: Path, rows: list[Row]) -> None:
     def cell(value: object) -> str:
         if isinstance(value, float):
             return f"{value:.6f}"
-        # A spreadsheet would run a label such as =1+1 as a formula.
-        return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@")) else str(value)
+        return as_cell(value) if isinstance(value, str) else str(value)
 
     lines = [list(rows[0]), *(row.values() for row in rows)]
     write_text(path, "".join("\t".join(map(cell, line)) + "\n" for line in lines))
+
+
+def _interval(row: Row) -> str:
+    low, high = 100 * row["cavg_low"], 100 * row["cavg_high"]
+    return "(no interval)" if math.isnan(low) else f"({low:4.1f} to {high:4.1f})"
 
 
 def as_text(rows: list[Row]) -> str:
     """The table for a terminal, one condition after another."""
     width, lines = max(14, *(len(row["system"]) for row in rows)) + 2, []
     for condition in dict.fromkeys(row["condition"] for row in rows):
-        lines += [
-            "",
-            f"{'Condition ' + condition:{width}}     n  accuracy   Cavg  (95 % interval)  min Cavg    EER   Cllr",
-        ]
+        lines += ["", f"{'Condition ' + condition:{width}}{_HEADINGS}"]
         lines += [
             f"{row['system']:{width}}{row['n']:>6}{100 * row['accuracy']:>10.1f}{100 * row['cavg']:>7.1f}"
-            f"   ({100 * row['cavg_low']:4.1f} to {100 * row['cavg_high']:4.1f}){100 * row['min_cavg']:>10.1f}"
-            f"{100 * row['eer']:>7.1f}{row['cllr']:>7.2f}"
+            f"{_interval(row):>17}{100 * row['min_cavg']:>10.1f}{100 * row['eer']:>7.1f}{row['cllr']:>7.2f}"
+            f"{row['cprimary']:>10.3f}"
             for row in rows
             if row["condition"] == condition
         ]
-    return "\n".join([*lines, "", "Rates are in per cent and Cllr in bits. Intervals are over speakers.", ""])
+    return "\n".join([*lines, "", "Rates and Cavg are in per cent, and Cllr in bits. Intervals are over speakers.", ""])

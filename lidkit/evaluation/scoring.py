@@ -1,7 +1,7 @@
 """A score table against a key, by name."""
 
-import logging
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,11 @@ import numpy as np
 from lidkit.errors import LidkitError, some
 from lidkit.evaluation import bootstrap
 from lidkit.evaluation.metrics import OUT, Trials
-from lidkit.io.scores import ScoreTable
+from lidkit.io.files import read_text
+from lidkit.io.scores import OUT_COLUMN, ScoreTable
+from lidkit.io.tables import read_labels
 
-log = logging.getLogger(__name__)
+ENOUGH_ROWS = 10  # to tell from a table's values what they are
 
 
 def check_case(labels: Iterable[str], source: object) -> None:
@@ -36,6 +38,43 @@ def check_labels(targets: Collection[str], labels: Collection[str], source: obje
     return unknown
 
 
+def check_table(table: ScoreTable, labels: Collection[str]) -> None:
+    """Refuse what is unlikely to be log-likelihoods: a column of durations or row numbers, or probabilities."""
+    values = table.values
+    if len(values) < ENOUGH_ROWS:
+        return
+    if values.min() >= 0 and values.max() <= 1 and np.ptp(values, axis=1).any():
+        raise LidkitError(
+            f"{table.source}: all scores lie between 0 and 1, but rows do not add up to 1. Give natural-log "
+            "likelihoods, or posteriors for all languages, or calibrate these with steps/train_fusion.py."
+        )
+    whole, wins = (values % 1 == 0).all(axis=0), np.bincount(values.argmax(axis=1), minlength=values.shape[1])
+    odd = (values.min(axis=0) >= 0) & values.any(axis=0) & (whole & ~whole.all() | (wins > len(values) / 2))
+    if strays := sorted({name for name, is_odd in zip(table.languages, odd, strict=True) if is_odd} - set(labels)):
+        raise LidkitError(
+            f"{table.source}: the column {some(strays)} is no language of the key, and its values look like counts "
+            "or times, not like scores. Remove it."
+        )
+
+
+def read_key(path: Path) -> dict[str, str]:
+    """Each segment's language, from utt2lang or from lines of a language, a segment, and target or nontarget.
+
+    A segment that is no language's target is out of set.
+    """
+    trials = [line.split() for line in read_text(path).split("\n") if line.strip()]
+    if not trials or any(len(trial) != 3 or trial[2].lower() not in ("target", "nontarget") for trial in trials):
+        return read_labels(path)
+    side = int(len({trial[0] for trial in trials}) > len({trial[1] for trial in trials}))
+    key = {trial[1 - side]: OUT_COLUMN for trial in trials}
+    for trial in trials:
+        if trial[2].lower() == "target":
+            if key[segment := trial[1 - side]] not in (OUT_COLUMN, trial[side]):
+                raise LidkitError(f"{path}: {segment} is a target of both {key[segment]} and {trial[side]}. Keep one.")
+            key[segment] = trial[side]
+    return key
+
+
 def trials_of(table: ScoreTable, key: Mapping[str, str]) -> tuple[Trials, list[str]]:
     """The trials of the key's segments, and those segments. A closed-set table is tried on its own languages only."""
     number = {language: place for place, language in enumerate(table.languages)}
@@ -46,12 +85,23 @@ def trials_of(table: ScoreTable, key: Mapping[str, str]) -> tuple[Trials, list[s
     return Trials(table.values, np.array([number.get(key[segment], OUT) for segment in segments]), table.out), segments
 
 
-def summary(trials: Trials, speakers: list[str] | None) -> dict[str, Any]:
-    """The measures; and, given each segment's speaker, the ends of their 95 % intervals as NAME_low and NAME_high."""
+def summary(trials: Trials, speakers: list[str] | None, languages: Sequence[str] = ()) -> dict[str, Any]:
+    """The measures; and, given each segment's speaker, the ends of their 95 % intervals as NAME_low and NAME_high.
+
+    Where an interval cannot be had, its ends are NaN and `no_interval` says why, naming any of the table's `languages`.
+    """
     result: dict[str, Any] = {"n": len(trials.labels), **trials.measures()}
-    for name, (low, high) in (bootstrap.intervals(trials, speakers) if speakers else {}).items():
+    if not speakers:
+        return result
+    intervals, reason = bootstrap.intervals(trials, speakers), ""
+    for name, (low, high) in intervals.items():
         result |= {f"{name}_low": low, f"{name}_high": high}
-    return result
+    if few := bootstrap.too_few_speakers(trials.labels, speakers):
+        named = some(languages[number] for number in few) if languages else "a language"
+        reason = f"fewer than {bootstrap.MIN_SPEAKERS} test speakers in {named}"
+    elif np.isnan(list(intervals.values())).any():
+        reason = "the measure is the same for every draw of these speakers"
+    return result | {"no_interval": reason}
 
 
 def by_language(trials: Trials, languages: list[str]) -> dict[str, dict[str, float]]:

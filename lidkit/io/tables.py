@@ -1,5 +1,6 @@
 """Kaldi's text tables: on each line a key, then its value."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from operator import methodcaller
@@ -7,6 +8,8 @@ from pathlib import Path
 
 from lidkit.errors import LidkitError
 from lidkit.io.files import read_text, write_text
+
+_FORMULA = re.compile(r"""'*[=+@"-]""")
 
 
 def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
@@ -105,3 +108,13 @@ def format_table(table: Mapping[str, object], name: object) -> str:
 def write_table(path: Path | str, mapping: Mapping[str, object]) -> None:
     """Write a sorted table, whole or not at all."""
     write_text(Path(path), format_table(mapping, path))
+
+
+def as_cell(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula: =1+1 becomes '=1+1."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def from_cell(cell: str) -> str:
+    """The text that `as_cell` was given."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell

@@ -42,7 +42,8 @@ class Sets:
             for name, data in self.parts.items():
                 kinds = list(dict.fromkeys(perturbations)) if data.wav and name != "test" else []
                 with_perturbations(data, kinds, self.targets).write(staged / name)
-            write_text(staged / "targets", "".join(f"{language}\n" for language in self.targets))
+            for folder in (staged, staged / "train"):
+                write_text(folder / "targets", "".join(f"{language}\n" for language in self.targets))
             write_text(staged / "notes", "".join(f"{note}\n" for note in self.notes))
             if not self.may_refit:
                 write_text(staged / NO_REFIT, "")

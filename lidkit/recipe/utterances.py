@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from lidkit.errors import LidkitError
+from lidkit.errors import LidkitError, some
 from lidkit.features import augment
 from lidkit.io.audio import AudioError, read_utterances
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import originals
 from lidkit.io.datadir.wavscp import files_read
 from lidkit.io.owned import publish_text
-from lidkit.io.tables import format_table
+from lidkit.io.tables import format_table, read_list
 from lidkit.jobs import freshness
 
 log = logging.getLogger(__name__)
@@ -50,4 +50,8 @@ def report_skipped(data: DataDir, reasons: Mapping[str, str], listing: Path, max
     details += f"\n  All are listed in {listing}" * (len(skipped) > LISTED)
     if len(skipped) == len(counted) or len(skipped) > max(FEW, max_share * len(counted)):
         raise LidkitError(f"{summary}, over {max_share:.0%}. Repair or remove them, or raise --max-skipped.{details}")
+    if data.path and (data.path / "targets").exists():  # a training set, which needs each of these
+        usable = {data.utt2lang.get(utterance) for utterance in counted if utterance not in reasons}
+        if lost := sorted(set(read_list(data.path / "targets")) & set(data.utt2lang.values()) - usable):
+            raise LidkitError(f"{summary}, and nothing is left of {some(lost)}. Repair or remove it.{details}")
     log.warning(f"{summary}, and are skipped:{details}")

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 
 from lidkit.backends.probabilities import log_posteriors
-from lidkit.evaluation.bootstrap import speaker_draws
+from lidkit.evaluation.bootstrap import speaker_draws, too_few_speakers
 from lidkit.evaluation.metrics import Trials
 from lidkit.report.drawing import GREY, INK, NARROW, WIDE, Plot, look, panels
 from lidkit.report.tables import condition_title
@@ -47,9 +47,11 @@ def det(tests: list[Tested]) -> Plot:
         rates = np.array([NormalDist().cdf(deviate) for deviate in grid])
         axes.plot(grid, grid, color=GREY, linewidth=0.5, linestyle=":")
         for index, test in enumerate(tests):
-            draws = [miss_rates(test.trials, rates, counts) for counts in speaker_draws(test.speakers, BAND_DRAWS)]
             colour = look(index)["color"]
-            axes.fill_between(grid, *probit(np.percentile(draws, [2.5, 97.5], axis=0)), color=colour, alpha=0.13, lw=0)
+            if not too_few_speakers(test.trials.labels, test.speakers):
+                draws = [miss_rates(test.trials, rates, counts) for counts in speaker_draws(test.speakers, BAND_DRAWS)]
+                band = probit(np.percentile(draws, [2.5, 97.5], axis=0))
+                axes.fill_between(grid, *band, color=colour, alpha=0.13, lw=0)
             axes.plot(grid, probit(miss_rates(test.trials, rates)), color=colour, label=condition_title(test.condition))
             accepted, targets = test.trials.llrs > 0, test.trials.is_target
             decision = probit([accepted[~targets].mean(), 1 - accepted[targets].mean()]).clip(grid[0], grid[-1])

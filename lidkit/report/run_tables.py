@@ -13,7 +13,8 @@ from lidkit.model import Model
 from lidkit.report.tables import DASH, Cell, Table, by_condition, condition_title, measure
 
 TITLES = {"accuracy": "Accuracy", "cavg": "Cavg", "min_cavg": "Minimum Cavg", "eer": "EER", "cllr": "Cllr"}
-UNITS = "Rates are in per cent and Cllr in bits, with 95 % intervals over speakers."
+TITLES |= {"cprimary": "Cprimary"}
+UNITS = "Rates and Cavg are in per cent and Cllr in bits, with 95 % intervals over speakers."
 
 
 def measures(title: str, rows: pd.DataFrame, by: str) -> Table:

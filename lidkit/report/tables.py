@@ -69,7 +69,7 @@ def measure(rows: pd.DataFrame, name: str, strong: bool | pd.Series = False) -> 
     """A measure's cells, with its intervals where there are any: Cllr in bits, and all else in per cent."""
 
     def number(value: float) -> str:
-        return f"{value:.2f}" if name == "cllr" else percent(value, "+.1f" if name == "gain" else ".1f")
+        return f"{value:.2f}" if name in ("cllr", "cprimary") else percent(value, "+.1f" if name == "gain" else ".1f")
 
     def cell(value: float, low: float, high: float, strong: bool) -> Cell:
         return Cell(number(value), "" if math.isnan(low) else f"({number(low)} to {number(high)})", strong)

@@ -1,0 +1,136 @@
+"""Scores as other programs save them: a table with a column for each language, or a list of trials."""
+
+import csv
+import logging
+import re
+from pathlib import Path
+
+import numpy as np
+
+from lidkit.errors import LidkitError, some
+from lidkit.io.files import read_text
+from lidkit.io.tables import from_cell
+
+log = logging.getLogger(__name__)
+ID_COLUMN = "segmentid"
+_INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|index|level_\d+", re.IGNORECASE)  # what pandas and R call row numbers
+
+Rows = list[tuple[int, list[str]]]  # line numbers, and cells
+Scores = tuple[list[str], list[str], np.ndarray]  # segments, columns and (segments, columns)
+
+
+def read_scores(path: Path) -> Scores:
+    lines = read_text(path).split("\n")
+    start = next((n for n, line in enumerate(lines) if ID_COLUMN in line.lower()), None)
+    if start is None or re.search(r"\bscore\W*$", lines[start].lower()):
+        return _trials(path, *_rows(path, lines, start or 0))
+    return _table(path, *_rows(path, lines, start))
+
+
+def _rows(path: Path, lines: list[str], start: int) -> tuple[Rows, str]:
+    """The rows from `start` on, and their separator."""
+    first = next((line for line in lines[start:] if line.strip() and not line.startswith("#")), "")
+    separator = next((mark for mark in "\t;," if mark in first), " ")
+    # Our own tables are never quoted, so a quote in one belongs to an id.
+    quote = None if separator == "\t" and not re.search(r'(^|\t)"', first) else '"'
+    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, quotechar=quote)
+    try:
+        rows = [(start + reader.line_num, list(map(str.strip, cells))) for cells in reader]
+    except csv.Error as error:
+        raise LidkitError(f"{path}, line {start + reader.line_num}: check the quotation marks ({error}).") from None
+    for _, cells in rows:
+        while cells and not cells[-1]:  # spreadsheets pad their rows
+            cells.pop()
+    return [(line, cells) for line, cells in rows if cells and not re.match(r"#(\s|#|$)", cells[0])], separator
+
+
+def _table(path: Path, rows: Rows, separator: str) -> Scores:
+    header = [from_cell(name) for name in rows[0][1]] if rows else []
+    rows = [(line, cells) for line, cells in rows[1:] if cells != rows[0][1]]  # joined tables repeat their header
+    if not rows:
+        raise LidkitError(f"{path} has no scores below its header.")
+    id_place = next((n for n, name in enumerate(header) if name.lower() == ID_COLUMN), 0)
+    lines: dict[str, int] = {}
+    for line, cells in rows:
+        if len(cells) != len(header):
+            raise LidkitError(f"{path}, line {line}: {len(cells)} fields, but the header has {len(header)}.")
+        if lines.setdefault(segment := from_cell(cells[id_place]), line) != line:
+            raise LidkitError(f"{path}, line {line}: {segment} is also on line {lines[segment]}. Keep one.")
+    places = [n for n in range(len(header)) if n != id_place and not _is_index(path, header[n], n, rows)]
+    names = [header[n] for n in places]
+    if len(set(names)) < len(names):
+        raise LidkitError(f"{path}: the header names {some({n for n in names if names.count(n) > 1})} twice.")
+    return list(lines), names, _numbers(path, [(line, [cells[n] for n in places]) for line, cells in rows], separator)
+
+
+def _is_index(path: Path, name: str, place: int, rows: Rows) -> bool:
+    if not _INDEX.fullmatch(name):
+        return False
+    if not all(cells[place].isdecimal() or not cells[place] for _, cells in rows):
+        raise LidkitError(f"{path}: column {place + 1}, '{name}', is not named as a language. Name it or remove it.")
+    return True
+
+
+def _trials(path: Path, rows: Rows, separator: str) -> Scores:
+    """From lines of a language, a segment and a score. Where the first column has more names, it is the segments."""
+    rows = [(line, cells if separator in ",;" else " ".join(cells).split()) for line, cells in rows]
+    if rows and rows[0][1][-1].lower() == "score":
+        rows = rows[1:]
+    if not rows or len(rows[0][1]) != 3 or not re.search(r"\d", rows[0][1][2]) or "." in rows[0][1][1][:3]:
+        raise LidkitError(
+            f"{path}: no header. The first line should be '{ID_COLUMN}' and then the languages, or every line "
+            "a trial: a language, a segment and a score."
+        )
+    for line, cells in rows:
+        if len(cells) != 3:
+            raise LidkitError(f"{path}, line {line}: expected a language, a segment and a score.")
+    names = [list(dict.fromkeys(cells[n] for _, cells in rows)) for n in (0, 1)]
+    side = int(len(names[0]) > len(names[1]))
+    languages, segments = names[side], names[1 - side]
+    scores = _numbers(path, [(line, cells[2:]) for line, cells in rows], separator)[:, 0]
+    found: dict[tuple[str, str], int] = {}
+    for n, (line, cells) in enumerate(rows):
+        if (first := found.setdefault((cells[side], cells[1 - side]), n)) != n:
+            raise LidkitError(f"{path}, line {line}: {' '.join(cells[:2])} is also on line {rows[first][0]}. Keep one.")
+    try:
+        return segments, languages, scores[[[found[language, key] for language in languages] for key in segments]]
+    except KeyError as error:
+        trial = " ".join(error.args[0])
+        raise LidkitError(f"{path} has no trial '{trial}'. Every segment needs a score for every language.") from None
+
+
+def _numbers(path: Path, rows: Rows, separator: str) -> np.ndarray:
+    """(rows, cells). Spreadsheets part cells with semicolons where the comma marks decimals."""
+    commas = separator == ";" and any("," in cell for _, cells in rows for cell in cells)
+    values = np.empty((len(rows), len(rows[0][1])))
+    for row, (line, cells) in zip(values, rows, strict=True):
+        if commas and (mixed := [cell for cell in cells if "." in cell]):
+            raise LidkitError(f"{path}, line {line}: {mixed[0]} has a point, and other scores a comma. Use one mark.")
+        try:
+            row[:] = [cell.replace(",", ".") for cell in cells] if commas else cells
+        except ValueError as error:
+            raise LidkitError(f"{path}, line {line}: {error}. Write scores like -1.25.") from None
+    for index in np.flatnonzero(~np.isfinite(values).all(axis=1)):
+        raise LidkitError(f"{path}, line {rows[index][0]}: a score is not a finite number.")
+    return values
+
+
+def as_log_likelihoods(values: np.ndarray, source: Path) -> np.ndarray:
+    """(segments, classes) in natural logarithms, where the rows show themselves to be posteriors in another form."""
+    filled = values[values.any(axis=1)]  # a row of zeros is a flat score in every form
+
+    def add_up(posteriors: np.ndarray, tolerance: float) -> bool:
+        return len(filled) > 0 and np.allclose(posteriors.sum(axis=1), 1, rtol=0, atol=tolerance)
+
+    rounding = min(0.005 * values.shape[1], 0.1)  # of two decimals
+    for whole in (1, 100):
+        if values.min() >= 0 and add_up(filled / whole, rounding):
+            floor = min(filled[filled > 0].min() / whole, 1e-6) / 2
+            zeros = f" {(filled == 0).sum()} zeros count as {floor:.0e}." * (not filled.all())
+            log.warning(f"{source}: rows add up to {whole}, so they are read as posteriors under a flat prior.{zeros}")
+            return np.log(np.maximum(values / whole, floor))
+    for form, factor in {"base-10": np.log(10), "base-2": np.log(2), "negative": -1}.items():
+        if add_up(np.exp(np.minimum(factor * filled, 1)), 1e-3) and not add_up(np.exp(np.minimum(filled, 1)), 1e-3):
+            log.warning(f"{source}: the rows are {form} logarithms of posteriors, and are read as such.")
+            return factor * values
+    return values
