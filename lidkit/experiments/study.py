@@ -4,7 +4,6 @@ import argparse
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from lidkit.backends.training import Examples
 from lidkit.errors import LidkitError
 from lidkit.evaluation.results import Row, write_rows
 from lidkit.io.files import write_text
@@ -25,12 +24,6 @@ def read_languages(targets: Path | None, front_end: Path) -> list[str]:
     return sorted(set(read_list(targets) if targets else read_labels(front_end / "train/utt2lang").values()))
 
 
-def read_test(front_end: Path, languages: list[str]) -> Examples:
-    """The test segments of the target languages. Those with no speech stay in the count."""
-    test = vectors.read_examples(front_end / "test", languages)
-    return test[test.labels >= 0]
-
-
 def vector_files(front_ends: Iterable[Path], sets: Sequence[str] = SETS) -> list[Path]:
     return [path for front_end in front_ends for name in sets for path in vectors.vector_files(front_end / name)]
 
@@ -45,9 +38,9 @@ def require_same_segments(reference: Path, front_ends: Collection[Path]) -> None
                 )
 
 
-def memory_for(files: Iterable[Path]) -> float:
-    """The bytes that a job needs to train on the vectors among these files."""
-    return 1e9 + 4 * sum(path.stat().st_size for path in files if path.suffix == ".ark")
+def memory_for(front_ends: Iterable[Path]) -> float:
+    """The bytes that a job needs to train on these front ends' vectors."""
+    return 1e9 + 4 * sum(path.stat().st_size for path in vector_files(front_ends, ["train"]) if path.suffix == ".ark")
 
 
 def write(out: Path, parts: Iterable[Tables], notes: Iterable[str]) -> None:

@@ -1,6 +1,7 @@
 """The window-length study from end to end: the conditions that it can test, and its jobs."""
 
 import dataclasses
+from collections import ChainMap
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -13,13 +14,12 @@ from lidkit.errors import LidkitError
 from lidkit.evaluation import results
 from lidkit.experiments import study, window_tables, windows
 from lidkit.experiments.gains import SUBSETS, balanced_subsets
-from lidkit.experiments.windows import Family
 from lidkit.io.datadir import DataDir
-from lidkit.jobs.shares import shares
 from lidkit.jobs.step import Step
 from lidkit.recipe import vectors
 
 System = tuple[Path, ...]  # the front ends whose vectors lie side by side
+Families = dict[str, list[System]]
 Raw = dict[System, tuple[np.ndarray, np.ndarray]]  # the scores of all development and all test segments
 Condition = tuple[np.ndarray, np.ndarray]  # the masks of its development and test segments
 
@@ -30,20 +30,17 @@ def read_joined(system: System, name: str, languages: list[str]) -> Examples:
     return dataclasses.replace(parts[0], vectors=np.hstack([part.vectors for part in parts]), seconds=seconds)
 
 
-def classify(systems: list[System], languages: list[str]) -> Raw:
-    raw = {}
-    for system in systems:
-        train, dev, test = (read_joined(system, name, languages) for name in study.SETS)
-        if missing := set(range(len(languages))) - set(train.usable().labels):
-            raise LidkitError(f"{system[0] / 'train'} has no speech in {languages[missing.pop()]}. Check its VAD.")
-        backend = training.fit({None: GaussianClassifier()}, train.usable(), languages)
-        raw[system] = backend.raw_scores(dev.vectors, dev.seconds), backend.raw_scores(test.vectors, test.seconds)
-    return raw
+def classify(system: System, languages: list[str]) -> Raw:
+    train, dev, test = (read_joined(system, name, languages) for name in study.SETS)
+    if missing := set(range(len(languages))) - set(train.usable().labels):
+        raise LidkitError(f"{system[0] / 'train'} has no speech in {languages[missing.pop()]}. Check its VAD.")
+    backend = training.fit({None: GaussianClassifier()}, train.usable(), languages)
+    return {system: (backend.raw_scores(dev.vectors, dev.seconds), backend.raw_scores(test.vectors, test.seconds))}
 
 
 def plan(front_end: Path, languages: list[str]) -> tuple[dict[str, Condition], list[str]]:
     """The test conditions that the development set can serve, and the caveats."""
-    dev, test = (vectors.read_examples(front_end / name, languages) for name in ("dev", "test"))
+    dev, test = (vectors.describe(front_end / name, languages) for name in ("dev", "test"))
     usable = (dev.labels >= 0) & (dev.seconds > 0) & ~dev.perturbed
     conditions, notes, fewer = {}, [], []
     for condition, key in results.keys(DataDir.read(front_end / "test", needs=["utt2lang"]), languages).items():
@@ -61,33 +58,21 @@ def plan(front_end: Path, languages: list[str]) -> tuple[dict[str, Condition], l
     return conditions, notes
 
 
-def fuse(
-    tasks: list[tuple[str, str, list[System], Condition]], jobs: Iterable[Raw], front_end: Path, languages: list[str]
-) -> dict[tuple[str, str], Family]:
-    raw = {system: scores for job in jobs for system, scores in job.items()}
-    dev, fused = vectors.read_examples(front_end / "dev", languages), {}
-    for condition, family, systems, (rows, tested) in tasks:
+def fuse_and_score(
+    condition: str, masks: Condition, families: Families, jobs: Iterable[Raw], reference: Path, languages: list[str]
+) -> study.Tables:
+    raw, (rows, tested), fused = ChainMap(*jobs), masks, {}
+    dev, test = (vectors.describe(reference / name, languages) for name in ("dev", "test"))
+    for family, systems in families.items():
         names = ["&".join(part.name for part in system) for system in systems]
         scores = [raw[system][0][rows] for system in systems], [raw[system][1][tested] for system in systems]
-        fused[condition, family] = windows.fuse(names, dev[rows], *scores)
-    return fused
-
-
-def score(
-    condition: str,
-    tested: np.ndarray,
-    jobs: Iterable[dict[tuple[str, str], Family]],
-    key: Path,
-    languages: list[str],
-) -> study.Tables:
-    families = {name: family for job in jobs for (where, name), family in job.items() if where == condition}
-    test = vectors.read_examples(key / "test", languages)[tested]
-    return window_tables.score(families, key.name, condition, test.labels, test.speakers)
+        fused[family] = windows.fuse(names, dev[rows], *scores)
+    return window_tables.score(fused, reference.name, condition, test.labels[tested], test.speakers[tested])
 
 
 def run(step: Step, folders: dict[str, list[Path]], reference: Path, languages: list[str]) -> None:
     """Write the study's tables. `folders` has the front ends of each family: windows, and any of its controls."""
-    families: dict[str, list[System]] = {name: [(path,) for path in paths] for name, paths in folders.items() if paths}
+    families: Families = {name: [(path,) for path in paths] for name, paths in folders.items() if paths}
     conditions, notes = plan(reference, languages)
     if len(folders["windows"]) > 1:
         families["ivectors"] = [tuple(folders["windows"])]
@@ -95,11 +80,8 @@ def run(step: Step, folders: dict[str, list[Path]], reference: Path, languages: 
         notes.append("With one window, the fusions of scores, features, i-vectors and seeds are left out.")
     if "external_vad" not in families:
         notes.append("The controls that train extractors of their own (external VAD, seeds, features) are left out.")
-    systems = list(dict.fromkeys(system for family in families.values() for system in family))
-    memory = study.memory_for(study.vector_files(folders["windows"]))
-
-    raw = step.map("classify", classify, [(share, languages) for share in shares(systems, step.nj)], memory)
-    work = [(name, *family, masks) for name, masks in conditions.items() for family in families.items()]
-    fused = step.map("fuse", fuse, [(share, raw, reference, languages) for share in shares(work, step.nj)], memory)
-    tasks = [(name, tested, fused, reference, languages) for name, (_, tested) in conditions.items()]
-    study.write(step.staged(), step.map("score", score, tasks, memory), notes)
+    systems = dict.fromkeys(system for family in families.values() for system in family)
+    memory = study.memory_for(folders["windows"])
+    raw = step.map("classify", classify, [(system, languages) for system in systems], memory)
+    tasks = [(*condition, families, raw, reference, languages) for condition in conditions.items()]
+    study.write(step.staged(), step.map("fuse", fuse_and_score, tasks, memory), notes)
