@@ -8,35 +8,12 @@ OUT/train and OUT/test, and dev.tsv gives OUT/dev. Otherwise validated.tsv gives
 """
 
 import logging
-from pathlib import Path
 
 from lidkit import corpora, script
-from lidkit.corpora import Clip, write_corpus
+from lidkit.corpora import Clip, commonvoice, write_corpus
 from lidkit.corpora.folders import choose_languages
-from lidkit.errors import LidkitError
-from lidkit.io import files
 
 log = logging.getLogger("lidkit")
-
-
-def read(table: Path) -> list[Clip]:
-    """Columns go by name, as they change between releases. Quotation marks in a sentence mean nothing."""
-    header, *lines = files.read_text(table).split("\n")
-    columns = header.lower().split("\t")
-    if not {"client_id", "path"} <= set(columns):
-        raise LidkitError(f"{table}, line 1: expected a tab-separated header with client_id and path")
-    speaker, path = columns.index("client_id"), columns.index("path")
-    clips = []
-    for number, line in enumerate(lines, 2):
-        if not line.strip():
-            continue
-        cells = line.split("\t")
-        if len(cells) <= max(speaker, path):
-            raise LidkitError(f"{table}, line {number}: too few columns. Unpack the table again.")
-        locale = table.parent
-        name = f"{locale.name}/{cells[path]}"
-        clips.append(Clip(name, locale / "clips" / cells[path], locale.name, cells[speaker]))
-    return clips
 
 
 def main() -> None:
@@ -60,7 +37,7 @@ def main() -> None:
     parts: dict[str, list[Clip]] = {}
     held_out: set[str | None] = set()
     for part, table in tables.items():
-        clips = [clip for locale in locales for clip in read(locale / table)]
+        clips = [clip for locale in locales for clip in commonvoice.read_table(locale / table)]
         parts[part] = [clip for clip in clips if clip.speaker not in held_out]
         if shared := len(clips) - len(parts[part]):
             log.warning(f"{table}: left out {shared} clips whose speakers are in a held-out set")

@@ -1,5 +1,7 @@
 """The user's own audio and manifests, the open corpora, and the manual's example."""
 
+import gzip
+import json
 import random
 import re
 import shutil
@@ -14,7 +16,7 @@ from conftest import ROOT, call
 from miniatures import save, write
 
 from lidkit.corpora import Clip, write_corpus
-from lidkit.corpora.folders import read_folder
+from lidkit.corpora.folders import read_folder, read_folder_sets
 from lidkit.corpora.manifest import read_manifest
 from lidkit.errors import LidkitError
 from lidkit.io.audio import read_audio, read_utterances
@@ -88,6 +90,8 @@ def test_a_rerun_touches_nothing_and_another_corpus_leaves_nothing_stale(tmp_pat
         (["en/a.wav", "EN/b.wav"], "differ only in case"),
         (["en/a.wav", "b.wav"], "b.wav is in no language's folder"),
         (["train/en/a.wav", "test/en/b.wav"], "named as a set"),
+        (["en/train/a.wav", "en/test/b.wav", "en/anna/c.wav"], "holds sets, and beside them anna"),
+        (["Validation/en/a.wav"], "named as a set"),
         (["en/a.txt"], "holds no audio"),
     ],
 )
@@ -129,7 +133,10 @@ def test_manifests_as_people_save_them(tmp_path, text):
         ("path,language\na.wav,en,us\n", "line 2: more cells"),
         ('path,language,note\na.wav,en,"x\na.wav,de,y\n', "line 2: .*quotation mark"),
         ("file,audio,language\na.wav,a.wav,en\n", "file and audio"),
-        ("path,language,offset,duration\na.wav,en,1,2\n", "start and end"),
+        ("path,language,offset\na.wav,en,1\n", "start and end"),
+        ("path,language,segmentStart,segmentStop\na.wav,en,1,2\n", "segmentStart and segmentStop may be times"),
+        ("path,language,von,bis\na.wav,en,0:01,0:02.5\n", "von and bis may be times"),
+        ("path,language,where\na.wav,en,1.5 - 20\n", "where may be times"),
         ("path,language,start_ms,end_ms\na.wav,en,1,2\n", "start and end"),
         ("path,language,start,end\na.wav,en,5,2\n", "line 2: the end, 2, is not after"),
         ("path,language,start,end\na.wav,en,nan,2\n", "'nan' is not a time"),
@@ -141,6 +148,81 @@ def test_bad_manifests_name_the_cause(tmp_path, text, message):
     touch(tmp_path, "a.wav")
     with pytest.raises(LidkitError, match=message):
         read_manifest(write(tmp_path / "list.csv", text))
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells"),
+    [
+        ("from,to", "1.5,4"),
+        ("Onset,Offset", "1.5,4"),
+        ("offset,duration", "1.5,2.5"),
+        ("start,duration,end", "1.5,9,4"),
+    ],
+)
+def test_times_under_other_headings(tmp_path, columns, cells):
+    touch(tmp_path, "a.wav")
+    (clip,) = read_manifest(write(tmp_path / "list.csv", f"path,language,{columns}\na.wav,en,{cells}\n"))
+    assert (clip.start, clip.end) == (1.5, 4)
+
+
+def test_other_numbers_are_not_taken_for_times(tmp_path):
+    touch(tmp_path, "a.wav")
+    text = ",path,language,duration,sample_rate,down_votes,up_votes,age,date\n0,a.wav,en,2,8000,0,2,20-29,2024-03\n"
+    assert not read_manifest(write(tmp_path / "list.csv", text))[0].is_cut
+
+
+def json_lines(path, *records):
+    text = "".join(f"{json.dumps(record)}\n" for record in records)
+    path.write_bytes(gzip.compress(text.encode()) if path.suffix == ".gz" else text.encode())
+    return path
+
+
+def test_nemo_and_lhotse_manifests(tmp_path):
+    (path,) = touch(tmp_path, "a.wav")
+    expected = [Clip("a.wav", path, "en", "7", 2, 3.0, 5.5), Clip("a.wav", path, "de")]
+    nemo = {"audio_filepath": "a.wav", "label": "en", "offset": 3, "duration": 2.5, "speaker": 7, "channel_selector": 1}
+    whole = {"audio_filepath": str(path), "label": "de", "duration": 9.0, "text": None}
+    assert read_manifest(json_lines(tmp_path / "nemo.json", nemo, whole)) == expected
+
+    recording = {"id": "r", "sources": [{"type": "file", "channels": [0, 1], "source": str(path)}], "duration": 9.0}
+    first = {"recording_id": "r", "start": 3, "duration": 2.5, "channel": 1, "language": "en", "speaker": "7"}
+    second = {"recording_id": "r", "start": 0, "duration": 9, "channel": [0, 1], "language": "de"}
+    supervisions = json_lines(tmp_path / "x_supervisions_dev.jsonl.gz", first, second)
+    with pytest.raises(LidkitError, match=r"line 1: .*need their recordings"):
+        read_manifest(supervisions)
+    json_lines(tmp_path / "x_recordings_dev.jsonl.gz", recording)
+    assert read_manifest(supervisions) == expected
+    cuts = [{"start": 2, "supervisions": [first | {"start": 1}]}, {"start": 0, "supervisions": [second]}]
+    assert (
+        read_manifest(json_lines(tmp_path / "c.jsonl", *(cut | {"recording": recording} for cut in cuts))) == expected
+    )
+    faster = cuts[0] | {"recording": recording | {"transforms": [{"name": "Speed"}]}}
+    with pytest.raises(LidkitError, match="perturbed"):
+        read_manifest(json_lines(tmp_path / "c.jsonl", faster))
+    with pytest.raises(LidkitError, match="line 2: expected one whole object"):
+        read_manifest(write(tmp_path / "cut short.jsonl", json.dumps(whole) + '\n{"audio_'))
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ("en/train/anna/1.wav en/dev/ben/1.wav en/test/cy/1.wav", {"train": ["anna"], "dev": ["ben"], "test": ["cy"]}),
+        ("en/audio/Train/1.wav en/audio/test-clean/1.wav", {"train": [None], "test": [None]}),
+        ("de/wav/1.wav en/wavs_16k/anna/wav/1.wav", {"all": [None, "anna"]}),
+        ("de/anna/1.wav en/test/ben/1.wav", {"all": ["anna", "ben"]}),
+        ("en/Dev/1.wav en/Val/1.wav en/anna/1.wav", {"all": ["dev", "val", "anna"]}),
+        ("de/speaker1/1.wav en/speaker_2/1.wav", {"all": ["speaker1", "speaker_2"]}),
+    ],
+)
+def test_folders_that_only_sort_files_are_not_speakers(tmp_path, names, expected):
+    touch(tmp_path, *names.split())
+    assert {part: [clip.speaker for clip in clips] for part, clips in read_folder_sets(tmp_path).items()} == expected
+
+
+def test_a_common_voice_release_as_a_plain_folder_keeps_its_speakers(tmp_path):
+    touch(tmp_path, "en/clips/1.mp3")
+    write(tmp_path / "en/validated.tsv", "client_id\tpath\nanna\t1.mp3\n")
+    assert [clip.speaker for clip in read_folder(tmp_path)] == ["anna"]
 
 
 def test_a_manifest_finds_a_name_whose_accents_are_stored_apart(tmp_path):

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from lidkit.corpora.clips import Clip, as_data_dir
-from lidkit.corpora.folders import read_folder
+from lidkit.corpora.folders import read_folder, read_folder_sets
 from lidkit.corpora.manifest import read_manifest
 from lidkit.corpora.parts import PARTS, staging_parts
 from lidkit.errors import LidkitError
@@ -18,15 +18,18 @@ log = logging.getLogger(__name__)
 
 def read_data(path: Path, needs: Collection[str] = ("utt2lang",)) -> DataDir:
     """The utterances of DATA. A data directory keeps its ids, and must have the files in `needs`."""
-    return read_data_dir(path, needs) if is_data_dir(path) else as_data_dir(read_clips(path), path)
+    if is_data_dir(path):
+        return read_data_dir(path, needs)
+    return as_data_dir(read_folder(path) if path.is_dir() else read_manifest(path), path)
 
 
 def is_data_dir(path: Path) -> bool:
     return any((path / name).is_file() for name in ("utt2lang", "utt2spk", "wav.scp"))
 
 
-def read_clips(path: Path) -> list[Clip]:
-    return read_folder(path) if path.is_dir() else read_manifest(path)
+def read_clips(path: Path) -> dict[str, list[Clip]]:
+    """The clips of a folder or a manifest, as `all` or in the folder's own sets."""
+    return read_folder_sets(path) if path.is_dir() else {"all": read_manifest(path)}
 
 
 def read_data_dir(folder: Path, needs: Collection[str] = ("utt2lang",)) -> DataDir:

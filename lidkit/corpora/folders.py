@@ -2,15 +2,25 @@
 
 import logging
 import os
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from lidkit.corpora import commonvoice
 from lidkit.corpora.clips import Clip, as_word
 from lidkit.errors import LidkitError, some
 from lidkit.io.audio.suffixes import AUDIO_SUFFIXES
 
 log = logging.getLogger(__name__)
+
+_SETS = {"train": "train training", "dev": "dev devel development val valid validation", "test": "test testing eval"}
+_SETS = {name: part for part, names in _SETS.items() for name in names.split()}
+_CONTAINER = re.compile(
+    r"((wave?|audio|clip|sound|sample|recording|segment|utterance|speaker|file)s?|flac|mp3|ogg|opus|sph|data|speech|raw)"
+    r"([ _-]?(files|\d+k(hz)?))?|wav(8|16|48)|\d+k(hz)?",
+    re.IGNORECASE,
+)
 
 
 def _is_hidden(name: str) -> bool:
@@ -68,22 +78,53 @@ def audio_files(folder: Path) -> list[Path]:
 
 def read_folder(corpus: Path) -> list[Clip]:
     """The clips of CORPUS/<language>/[<speaker>/]<file>. One speaker name is one person throughout."""
+    return [clip for clips in read_folder_sets(corpus).values() for clip in clips]
+
+
+def read_folder_sets(corpus: Path) -> dict[str, list[Clip]]:
+    """The clips as `all`; or as `train`, `test` and perhaps `dev`, where the languages have such folders."""
     layout = f"{corpus}/<language>/[<speaker>/]<file>"
-    clips = []
-    for path in audio_files(corpus):
-        parts = path.parts[len(corpus.parts) :]
+    paths = {path.parts[len(corpus.parts) :]: path for path in audio_files(corpus)}
+    below: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    for parts, path in paths.items():
         if len(parts) == 1:
             raise LidkitError(f"{path} is in no language's folder. Move it: the layout is {layout}.")
-        if parts[0].lower() in ("train", "dev", "test"):
-            raise LidkitError(
-                f"{corpus / parts[0]} is named as a set, not as a language: the layout is {layout}. "
-                "To keep your sets, run local/prepare_corpus.py on each, and pass the results to run.sh as "
-                "--train and --test."
-            )
-        speaker = as_word(parts[1]).casefold() if len(parts) > 2 else None
-        clips.append(Clip("/".join(parts), path, parts[0], speaker))
-    if not clips:
+        for depth in range(len(parts) - 1):
+            below[parts[:depth]].add(parts[depth])
+    if not paths:
         raise LidkitError(f"{corpus} holds no audio. The layout is {layout}.")
-    if empty := {folder.name for folder in subfolders(corpus)} - {clip.language for clip in clips}:
+    if sets := sorted(name for name in below[()] if _set_of(name) and name.lower() != "val"):  # Valencian
+        raise LidkitError(
+            f"{corpus / sets[0]} is named as a set, not as a language: the layout is {layout}. "
+            "To keep your sets, run local/prepare_corpus.py on each, and pass the results to run.sh as "
+            "--train and --test."
+        )
+    if empty := {folder.name for folder in subfolders(corpus)} - below[()]:
         log.warning(f"{corpus}: no audio in {some(sorted(empty))}")
-    return clips
+
+    shelves = {parts for parts, names in below.items() if parts and _are_shelves(corpus.joinpath(*parts), names)}
+    tables = [corpus / language / "validated.tsv" for language in below[()] if below.get((language,)) == {"clips"}]
+    listed = {clip.path: clip.speaker for table in tables if table.is_file() for clip in commonvoice.read_table(table)}
+    found: dict[str, list[Clip]] = defaultdict(list)
+    for parts, path in paths.items():
+        depth, part = 1, None
+        while depth < len(parts) - 1 and parts[:depth] in shelves:
+            depth, part = depth + 1, part or _set_of(parts[depth])
+        speaker = as_word(parts[depth]).casefold() if depth < len(parts) - 1 else listed.get(path)
+        found[part or "all"].append(Clip("/".join(parts), path, parts[0], speaker))
+    if "all" not in found and {"train", "test"} <= found.keys():
+        return found
+    return {"all": [clip for clips in found.values() for clip in clips]}
+
+
+def _set_of(folder: str) -> str | None:
+    """The set that a name such as Validation or train-clean-100 stands for."""
+    return _SETS.get(re.split(r"[\W_\d]", folder.lower())[0].removesuffix("set"))
+
+
+def _are_shelves(folder: Path, names: set[str]) -> bool:
+    """Whether a folder's subfolders only sort its files. Among other names, Dev and Val are people."""
+    others = {name for name in names if not (_set_of(name) or _CONTAINER.fullmatch(name))}
+    if others and {"train", "test"} <= set(map(_set_of, names)):
+        raise LidkitError(f"{folder} holds sets, and beside them {some(sorted(others))}. Move these into a set.")
+    return not others

@@ -1,14 +1,14 @@
-"""A manifest: a CSV or TSV file with a header, and a row for each labelled file, channel or stretch."""
+"""A manifest: a CSV, TSV or JSON Lines file, with a row for each labelled file, channel or stretch."""
 
 import csv
 import logging
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from lidkit.corpora import json_lines
 from lidkit.corpora.clips import Clip, as_word
 from lidkit.errors import LidkitError, some
 from lidkit.io import files
@@ -18,22 +18,30 @@ log = logging.getLogger(__name__)
 # The headings that each column may have, in lower case and without punctuation. Its own name comes first.
 _HEADINGS = {
     "path": "path file filename filepath audio audiofile audiopath audiofilepath wav wavpath",
-    "language": "language lang locale label",
-    "speaker": "speaker speakerid spk spkid clientid",
-    "start": "start starts startsec startseconds starttime begin",
-    "end": "end ends endsec endseconds endtime stop",
+    "language": "language lang locale label sourcelang",
+    "speaker": "speaker speakerid speakername spk spkid spkr clientid talker",
+    "start": "start starts startsec startseconds starttime begin begintime from onset offset tmin xmin",
+    "end": "end ends endsec endseconds endtime stop stoptime to until tmax xmax",
+    "duration": "duration durations durationsec durationseconds dur",
     "channel": "channel side",
 }
+_TIME = r"(?:\d+:){0,2}(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d\d?)?"
+_TIME_HEADING = re.compile(r"offset|onset|start|beg|stop|(\b|_)(end|from|to\b|to_)")
+_NUMBER_HEADING = re.compile(r"^$|unnamed|index|id\b|dur|len|size|byte|rate|^sr$|num|count|vote|age|year|snr|score")
 _CHANNELS = {"a": 1, "b": 2, "l": 1, "r": 2, "left": 1, "right": 2}
+
+Rows = list[tuple[int, list[str]]]  # line numbers, and a cell under each heading
 
 
 def read_manifest(manifest: Path) -> list[Clip]:
     """Relative paths start from the manifest's folder. A row that repeats another counts once."""
     folder = manifest.parent.resolve()
     found: dict[str, tuple[int, Clip]] = {}
-    for line, row in _rows(manifest):
+    header, rows = _json_rows(manifest) if json_lines.is_json_lines(manifest) else _csv_rows(manifest)
+    columns = _columns(manifest, header, rows)
+    for line, cells in rows:
         try:
-            clip = _clip(row, folder)
+            clip = _clip({column: cells[n] for column, n in columns.items()}, folder)
         except ValueError as error:
             raise LidkitError(f"{manifest}, line {line}: {error}") from None
         first, other = found.setdefault(clip.utterance, (line, clip))
@@ -47,16 +55,27 @@ def read_manifest(manifest: Path) -> list[Clip]:
     return [clip for _, clip in found.values()]
 
 
-def _rows(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    """Line numbers, and cells by column. Titles above the header, comments and empty rows are passed over."""
+def _json_rows(manifest: Path) -> tuple[list[str], Rows]:
+    records = list(json_lines.read_records(manifest))
+    header = list({key: None for _, record in records for key in record})
+    if not (_places(header, "path") and _places(header, "language")):
+        raise LidkitError(f"{manifest} needs the keys path and language, or audio_filepath and label, on each line.")
+    return header, [
+        (line, ["" if record.get(key) is None else str(record[key]).strip() for key in header])
+        for line, record in records
+    ]
+
+
+def _csv_rows(manifest: Path) -> tuple[list[str], Rows]:
+    """The header and what is below it. Titles above the header, comments and empty rows are passed over."""
     lines = files.read_text(manifest).split("\n")
     top, delimiter, header = _header(manifest, lines)
-    columns = _columns(manifest, header)
+    times = [n for column in ("start", "end", "duration") for n in _places(header, column)]
     # A TSV file may hold a lone quotation mark, which must not swallow the rows after it.
     quoting: Literal[0, 3] = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
     body = ("" if re.match(r"#(\s|#|$)", line) else line.rstrip() + "\n" for line in lines[top:])
     reader = csv.reader(body, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
-    line = top + 1
+    line, rows = top + 1, []
     try:
         for row in reader:
             cells = [_unquoted(cell.strip()) if delimiter == "\t" else cell.strip() for cell in row]
@@ -66,13 +85,14 @@ def _rows(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
                     f"Put quotation marks around a cell that holds {delimiter!r}."
                 )
             if any(cells) and cells != header:
-                named = {column: cells[n] if n < len(cells) else "" for column, n in columns.items()}
-                if delimiter == ";":  # spreadsheets choose it where the comma marks decimals
-                    named |= {time: named[time].replace(",", ".") for time in named.keys() & {"start", "end"}}
-                yield line, named
+                cells += [""] * (len(header) - len(cells))
+                for n in times if delimiter == ";" else ():  # spreadsheets choose it where the comma marks decimals
+                    cells[n] = cells[n].replace(",", ".")
+                rows.append((line, cells))
             line = top + reader.line_num + 1
     except csv.Error as error:
         raise LidkitError(f"{manifest}, line {line}: check the quotation marks ({error})") from None
+    return header, rows
 
 
 def _unquoted(cell: str) -> str:
@@ -95,27 +115,59 @@ def _header(manifest: Path, lines: list[str]) -> tuple[int, str, list[str]]:
 def _places(header: list[str], column: str) -> list[int]:
     """Where a column stands under its own name, or else under any of its others."""
     names = [re.sub(r"[\W_]", "", heading).lower() for heading in header]
+    if "onset" in names:  # an offset is then where a sound ends, and otherwise where a stretch begins
+        names = ["stop" if name == "offset" else name for name in names]
     accepted = [column] if column in names else _HEADINGS[column].split()
     return [n for n, name in enumerate(names) if name in accepted]
 
 
-def _columns(manifest: Path, header: list[str]) -> dict[str, int]:
-    columns = {}
+def _columns(manifest: Path, header: list[str], rows: Rows) -> dict[str, int]:
+    columns: dict[str, int] = {}
     for column in _HEADINGS:
+        if column == "duration" and ("start" not in columns or "end" in columns):
+            continue
         places = _places(header, column)
         if len(places) > 1:
             rivals = " and ".join(header[n] for n in places)
             raise LidkitError(f"{manifest}: {rivals} could each be the {column}. Name just one '{column}'.")
         if places:
             columns[column] = places[0]
-    unused = [heading for n, heading in enumerate(header) if heading and n not in columns.values()]
-    # To pass over such a column would give a whole recording the label of a part of it.
-    times = [heading for heading in unused if re.match(r"(offset|start|begin|end)(\b|_)", heading.lower())]
-    if not {"start", "end"} <= set(columns) and (times or "start" in columns):
-        raise LidkitError(f"{manifest}: give times in seconds, in two columns named start and end")
-    if unused:
-        log.info(f"{manifest}: columns not used: {some(unused)}")
+    unused = [n for n in range(len(header)) if n not in columns.values()]
+    if "start" not in columns:
+        times = _time_like(header, rows, unused)
+    else:
+        times = [] if columns.keys() & {"end", "duration"} else [columns["start"]]
+    if times:  # to pass over them would give a whole recording the label of a part of it
+        raise LidkitError(
+            f"{manifest}: {' and '.join(header[n] for n in times)} may be times. If so, give them in seconds, in "
+            "two columns named start and end. If not, remove them."
+        )
+    if names := [header[n] for n in unused if header[n]]:
+        log.info(f"{manifest}: columns not used: {some(names)}")
     return columns
+
+
+def _time_like(header: list[str], rows: Rows, unused: list[int]) -> list[int]:
+    """Columns that look like times: by their heading, as a range, or as neighbours that rise in every row."""
+    filled = {n: cells for n in unused if (cells := [row[n] for _, row in rows if row[n]])}
+    if named := [n for n in filled if _TIME_HEADING.search(header[n].lower()) and filled[n][0][0] in ".,0123456789"]:
+        return named
+    unknown = [n for n in filled if not _NUMBER_HEADING.search(header[n].lower())]
+    for n in unknown:
+        if all(_is_stretch(*re.split(r"\s*[-\u2013]+>?\s*", cell)) for cell in filled[n]):
+            return [n]
+        pairs = [row[n : n + 2] for _, row in rows if n + 1 in unknown and row[n] and row[n + 1]]
+        if pairs and all(_is_stretch(*pair) for pair in pairs):
+            return [n, n + 1]
+    return []
+
+
+def _is_stretch(*cells: str) -> bool:
+    try:
+        start, end = map(_seconds, cells)
+    except ValueError:
+        return False
+    return start < end
 
 
 def _clip(row: dict[str, str], folder: Path) -> Clip:
@@ -127,8 +179,10 @@ def _clip(row: dict[str, str], folder: Path) -> Clip:
     path = _existing(row["path"], folder)
     start = _seconds(row["start"]) if row.get("start") else 0.0
     end = None if row.get("end", "") in ("", "-1") else _seconds(row["end"])
+    if row.get("start") and row.get("duration"):
+        end = round(start + _seconds(row["duration"]), 6)
     if end is not None and end <= start:
-        raise ValueError(f"the end, {row['end']}, is not after the start. It is a time, not a duration.")
+        raise ValueError(f"the end, {end:g}, is not after the start. It is a time, not a duration.")
     name = str(path).removeprefix(f"{folder}/")
     speaker = as_word(row.get("speaker", "")).casefold() or None
     channel = _channel(row["channel"]) if row.get("channel") else None
@@ -150,7 +204,7 @@ def _seconds(text: str) -> float:
     """75.5, 75,5 or 1:15.5."""
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise ValueError(f"the comma in {text} could mark thousands or decimals. Write a point for decimals.")
-    if not re.fullmatch(r"(\d+:){0,2}(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d\d?)?", text):
+    if not re.fullmatch(_TIME, text):
         raise ValueError(f"'{text}' is not a time. Write seconds, such as 75.5, or 1:15.5.")
     fields = reversed(text.replace(",", ".").split(":"))
     return round(sum(float(field) * 60**n for n, field in enumerate(fields)), 6)
