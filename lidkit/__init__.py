@@ -4,7 +4,7 @@ recogniser = lidkit.load("exp/model")
 print(recogniser.identify("call.wav").language)
 """
 
-from os import PathLike
+from os import PathLike, environ
 from typing import TYPE_CHECKING
 
 from lidkit.errors import LidkitError
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 __all__ = ["LidkitError", "__version__", "load"]
 __version__ = "1.0.0"
+
+environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or ONNX Runtime reports its use to its makers
 
 
 def load(path: str | PathLike[str]) -> "Recogniser":

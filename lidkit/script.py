@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
+from lidkit import notices
 from lidkit.errors import LidkitError
 
 
@@ -73,7 +74,8 @@ def run(main: Callable[[], int | None]) -> NoReturn:
     # Unwind on TERM as on Ctrl-C, so that temporary files go and jobs are cancelled.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        sys.exit(main())
+        with notices.counted():
+            sys.exit(main())
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)

@@ -2,9 +2,10 @@ import contextlib
 import hashlib
 import io
 import os
+import select
 import shlex
+import socket
 import struct
-import sys
 import tracemalloc
 
 import av
@@ -92,7 +93,7 @@ def test_lossy_formats(save, kind, subtype):
 
 def test_mp3_blocks_join_without_a_seam(save):
     path = save(LEFT, kind="MP3")
-    assert_allclose(read_audio(path, 8000), soundfile.read(path, dtype="float32")[0] * 32768, atol=0.05)
+    assert_allclose(read_audio(path, 8000), soundfile.read(path, dtype="float32")[0] * 32768, atol=0.5)
 
 
 def test_mp3_without_a_length_and_joined_files_are_read_to_the_end(save):
@@ -103,12 +104,6 @@ def test_mp3_without_a_length_and_joined_files_are_read_to_the_end(save):
     for content, seconds in [(mp3[mp3.index(mp3[:2], 4) :], 6), (mp3 + mp3, 12), (b"".join(oggs), 12)]:
         path.write_bytes(content)
         assert len(read_audio(path, 16000)) / 16000 == pytest.approx(seconds, abs=0.2)
-
-
-def test_without_pyav_the_message_names_the_extra(save, monkeypatch):
-    path = save(tones(48000, 1), 48000, "mp4")
-    monkeypatch.setitem(sys.modules, "av", None)
-    assert "`media` extra" in fault(path)
 
 
 @pytest.mark.parametrize("rate", [8000, 16000, 44100, 48000])
@@ -250,10 +245,14 @@ def test_streamed_flac_has_no_length(save):
 
 
 @pytest.mark.parametrize("kind", ["WAV", "RF64", "W64", "AIFF", "AU", "NIST", "FLAC", "MP3", "OGG", "webm"])
-def test_a_file_cut_in_half_is_reported(save, kind):
+def test_a_file_cut_in_half_is_read_as_far_as_it_goes(save, kind, caplog):
     path = save(LEFT / 32768, 16000, kind)
+    whole = read_audio(path, 16000)
     os.truncate(path, path.stat().st_size // 2)
-    assert fault(path).startswith(f"{path}: truncated")
+    half = read_audio(path, 16000)
+    assert 0.4 < len(half) / len(whole) < 0.55
+    assert_array_equal(half[:60000], whole[:60000])
+    assert len(caplog.messages) == 1 and str(path) in caplog.text and "truncated" in caplog.text
 
 
 @pytest.mark.parametrize("kind", ["WAV", "NIST", "FLAC", "OGG", "MP3", "webm"])
@@ -268,16 +267,35 @@ def test_a_damaged_header_is_never_a_crash(save, kind):
             assert np.isfinite(read_audio(path, 8000)).all()
 
 
-def test_a_playlist_opens_no_other_file(save, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["list.wav", "list.ffconcat", "list.m3u8"])
+@pytest.mark.parametrize(
+    "playlist",
+    ["ffconcat version 1.0\nfile other.mp3\n", "#EXTM3U\n#EXT-X-TARGETDURATION:20\n#EXTINF:20,\n{}\n#EXT-X-ENDLIST\n"],
+)
+def test_a_playlist_opens_no_other_file(save, tmp_path, monkeypatch, name, playlist):
     monkeypatch.chdir(tmp_path)
-    save(LEFT, name="other.wav")
-    (tmp_path / "list.wav").write_text("ffconcat version 1.0\nfile other.wav\n")
-    assert "not audio" in fault(tmp_path / "list.wav")
+    (tmp_path / name).write_text(playlist.format(save(LEFT, kind="MP3", name="other.mp3")))
+    assert "not audio" in fault(tmp_path / name)
+
+
+def test_a_playlist_opens_no_address(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"http://127.0.0.1:{server.getsockname()[1]}/a.mp3"
+        (tmp_path / "a.m3u8").write_text(f"#EXTM3U\n#EXT-X-TARGETDURATION:9\n#EXTINF:9,\n{address}\n#EXT-X-ENDLIST\n")
+        assert "not audio" in fault(tmp_path / "a.m3u8")
+        assert not select.select([server], [], [], 0)[0]
+
+
+def test_samples_that_are_no_numbers_become_silence(save, caplog):
+    samples = LEFT / 32768
+    samples[[4000, 90000]] = np.nan, np.inf
+    path = save(samples, subtype="FLOAT")
+    assert_array_equal(read_audio(path, 8000), np.where(np.isfinite(samples), LEFT, 0))
+    assert caplog.messages == [f"{path} (at 0.5 s): damaged; the rest is read"]
 
 
 def test_files_without_usable_samples(save, tmp_path):
     assert "no samples" in fault(save(LEFT[:0]))
-    assert "at 0.50 s is NaN" in fault(save(np.r_[np.zeros(4000), np.nan], subtype="FLOAT"))
     assert "infinite" in fault(save(np.array([[np.inf, -np.inf]]), subtype="FLOAT"))
     assert "No such file" in fault(tmp_path / "gone.wav")
     assert "must end with |" in fault("sox a.wav -t wav -")

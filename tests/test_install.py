@@ -1,5 +1,6 @@
 """lidkit outside its checkout: `lidkit new`, the wheel, a git URL, and what the dependencies' licences allow."""
 
+import hashlib
 import importlib.metadata
 import json
 import os
@@ -11,12 +12,16 @@ import pytest
 from conftest import ROOT, call, require
 from packaging.requirements import Requirement
 
+from lidkit.features.neural_vad import network_file
 from lidkit.recipe.new import recipes
 
 SMALLEST = ["--windows", "20", "--augment", "false", "--nj", "2"]
 SMALLEST_DEMO = ["--", "--languages", "english thai", "--voices", "8", "--seconds", "4", "6"]
 OUTSIDE = {name: value for name, value in os.environ.items() if not name.startswith(("LIDKIT_", "PYTHON"))}
 OUTSIDE["PATH"] = os.defpath
+GLIBC = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, 29))]  # up to that of RHEL 8
+PLATFORMS = {f"Linux {cpu}": [f"{tag}_{cpu}" for tag in GLIBC] for cpu in ("x86_64", "aarch64")}
+PLATFORMS["Apple silicon"] = ["macosx_14_0_arm64"]
 
 
 def requirements(package, extra=""):
@@ -35,6 +40,26 @@ def test_every_required_package_may_be_used_and_passed_on():
         assert not re.search(r"proprietary|non-?commercial|evaluation|\bA?GPL", licence, re.IGNORECASE), name
         names += [one.name for one in requirements(name) if one.name not in names]
     assert {"numpy", "cffi"} <= set(names)
+
+
+def test_the_gates_network_is_the_one_in_sileros_own_release():
+    checksum = "1a153a22f4509e292a94e67d6f9b85e8deb25b4988682b7e174c65279d8788e3"  # in silero-vad 6.2.3
+    assert hashlib.sha256(network_file().read_bytes()).hexdigest() == checksum
+
+
+def test_onnx_runtime_is_told_to_report_nothing():
+    asking = "import os, lidkit; print(os.environ['ORT_DISABLE_TELEMETRY'])"
+    assert call(sys.executable, "-c", asking, env={"PYTHONPATH": str(ROOT)}).stdout == "1\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("python", ["3.10", "3.14"])
+@pytest.mark.parametrize("platform", PLATFORMS)
+def test_wheels_alone_install_the_core_and_the_demo(platform, python, tmp_path):
+    target = ["--python-version", python, *(f"--platform={tag}" for tag in PLATFORMS[platform]), "--target", tmp_path]
+    needed = [f"{one.name}{one.specifier}" for one in requirements("lidkit", "demo")]
+    done = call(sys.executable, "-m", "pip", "install", "--dry-run", "--only-binary", ":all:", *target, *needed)
+    assert "onnxruntime" in done.stdout.partition("Would install")[2]
 
 
 @pytest.mark.parametrize("recipe", recipes())

@@ -38,8 +38,7 @@ def checkout(tmp_path, monkeypatch):
     folder, tools = tmp_path / "my checkout", tmp_path / "tools"
     for name in ("__init__", "errors", "script", "notices", "recipe/__init__", "recipe/extras"):
         (folder / f"lidkit/{name}.py").parent.mkdir(parents=True, exist_ok=True)
-        if (ROOT / f"lidkit/{name}.py").exists():
-            shutil.copy(ROOT / f"lidkit/{name}.py", folder / f"lidkit/{name}.py")
+        shutil.copy(ROOT / f"lidkit/{name}.py", folder / f"lidkit/{name}.py")
     for path in (folder / "utils", folder / "wheels", tools):
         path.mkdir()
     shutil.copy(ROOT / "utils/setup_env.sh", folder / "utils")

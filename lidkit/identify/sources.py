@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lidkit.errors import LidkitError
+from lidkit.features.channels import mixed
 from lidkit.features.resample import resample
 from lidkit.io.audio import AudioError, Entry, stream_audio
 
@@ -63,7 +64,7 @@ class Samples:
             if not 1 <= self.channel <= len(channels):
                 raise LidkitError(f"no channel {self.channel}: the array has {len(channels)}, counted from 1.")
             channels = channels[self.channel - 1 : self.channel]
-        return channels.mean(axis=0, dtype=np.float32) * np.float32(32768 / full_scale)
+        return next(mixed([channels.T.astype(np.float32)], round(self.rate))) * np.float32(32768 / full_scale)
 
 
 Audio = Recording | Samples

@@ -11,6 +11,7 @@ from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from multiprocessing.connection import wait
 
+from lidkit import notices
 from lidkit.errors import LidkitError
 from lidkit.identify.answers import Identification
 from lidkit.identify.recogniser import BATCH, Question, Recogniser
@@ -30,15 +31,15 @@ def answers(
         for batch in batches:
             yield from recogniser.answer(batch, question)
         return
-    pending: deque[Future[Answers]] = deque()
+    pending: deque[Future[tuple[Answers, list[notices.Notice]]]] = deque()
     with ProcessPoolExecutor(workers, initializer=_start, initargs=(recogniser, question)) as pool:
         try:
             for batch in batches:
                 pending.append(pool.submit(_answer, batch))
                 while pending and (len(pending) > 4 * workers or pending[0].done()):
-                    yield from pending.popleft().result()
+                    yield from _received(*pending.popleft().result())
             while pending:
-                yield from pending.popleft().result()
+                yield from _received(*pending.popleft().result())
         except BrokenProcessPool:
             raise LidkitError("a worker was killed, perhaps for lack of memory. Try a lower --nj.") from None
         except BaseException:  # nobody will read what they are working on
@@ -63,6 +64,13 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _answer(batch: Sequence[Recording]) -> Answers:
+def _answer(batch: Sequence[Recording]) -> tuple[Answers, list[notices.Notice]]:
     recogniser, question = _work
-    return recogniser.answer(batch, question)
+    with notices.collected() as noted:
+        return recogniser.answer(batch, question), list(noted)
+
+
+def _received(answers: Answers, noted: list[notices.Notice]) -> Answers:
+    for notice in noted:
+        notices.note(*notice)
+    return answers

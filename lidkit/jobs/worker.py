@@ -21,7 +21,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from lidkit import script
+from lidkit import notices, script
 from lidkit.errors import LidkitError
 from lidkit.io.files import write_text
 from lidkit.jobs import code
@@ -148,10 +148,12 @@ class Batch:
         for n in range(1, self.count + 1):
             with open_when_visible(self.folder / f"{n}.result") as file:
                 pickle.load(file)  # the code
-                for notice in pickle.load(file):
-                    if notice not in said:
-                        said.add(notice)
-                        logging.getLogger(__name__).info(notice)
+                for message in pickle.load(file):
+                    if isinstance(message, notices.Notice):
+                        notices.note(*message)
+                    elif message not in said:
+                        said.add(message)
+                        logging.getLogger(__name__).info(message)
                 yield load_last(file)
 
     def work(self, n: int) -> None:
@@ -159,18 +161,19 @@ class Batch:
         if (self.folder / f"{n}.result").exists():
             return
         bytes(30_000_000)  # having freed this, glibc reuses smaller blocks instead of faulting in fresh pages for each
-        notices = logging.handlers.BufferingHandler(sys.maxsize)
-        logging.getLogger("lidkit").addHandler(notices)
+        logged = logging.handlers.BufferingHandler(sys.maxsize)
+        logging.getLogger("lidkit").addHandler(logged)
         try:
             with open_when_visible(self.folder / f"{n}.task") as file:
                 self.shared = pickle.load(file)
                 function, arguments = _import(*pickle.load(file)), load_last(file)
-            result = function(*arguments)
+            with notices.collected() as noted:
+                result = function(*arguments)
             dump(
                 self.folder / f"{n}.result",
                 self._shared_files(),
                 code.loaded(),
-                [record.getMessage() for record in notices.buffer],
+                [*(record.getMessage() for record in logged.buffer), *noted],
                 result,
             )
         except (LidkitError, OSError, MemoryError) as error:

@@ -3,7 +3,6 @@
 import errno
 import functools
 import io
-import logging
 import math
 import shutil
 import tempfile
@@ -16,14 +15,16 @@ import numpy as np
 import soxr
 
 from lidkit.errors import LidkitError
+from lidkit.features.channels import mixed
 from lidkit.features.resample import QUALITY
 from lidkit.io.audio.cutting import Cutter, by_recording
 from lidkit.io.audio.decoders import decode
-from lidkit.io.audio.sound import Sound
+from lidkit.io.audio.sound import DAMAGED, Sound
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.wavscp import parse_entry, wav_entry
 from lidkit.io.pipes import open_pipe
 from lidkit.io.tables import places
+from lidkit.notices import note
 
 __all__ = [
     "AudioError",
@@ -34,9 +35,10 @@ __all__ = [
     "stream_audio",
     "wav_entry",
 ]
-log = logging.getLogger(__name__)
 
 MAX_OVERSHOOT = 0.5  # seconds by which a segment may outlast its recording, as in Kaldi
+FULL_SCALE = 32768
+_LARGEST = 1e30  # a larger float would overflow on that scale
 _RATES = range(1000, 1_000_000)
 
 Entry = str | Path | IO[bytes]  # a wav.scp value, a file, or an open stream
@@ -61,20 +63,20 @@ def _spool(stream: IO[bytes], stack: ExitStack) -> IO[bytes]:
     return file
 
 
-def _open(entry: Entry, stack: ExitStack) -> Sound:
+def _open(entry: Entry, name: str, stack: ExitStack) -> Sound:
     if not isinstance(entry, str | Path):
-        return decode(_spool(entry, stack), stack)
+        return decode(_spool(entry, stack), name, stack)
     source = parse_entry(entry)
     if source is None:
         with open_pipe(str(entry)) as output:
             file = _spool(output, stack)
-        return decode(file, stack)
+        return decode(file, name, stack)
     file = stack.enter_context(source.path.open("rb"))
     if source.offset:
         file.seek(source.offset)
         header = file.read(8)
-        return _open(io.BytesIO(header + file.read(int.from_bytes(header[4:], "little"))), stack)
-    sound = decode(file if file.seekable() else _spool(file, stack), stack)
+        return _open(io.BytesIO(header + file.read(int.from_bytes(header[4:], "little"))), name, stack)
+    sound = decode(file if file.seekable() else _spool(file, stack), name, stack)
     return sound if source.either_side and sound.channels == 1 else _select(sound, source.channel)
 
 
@@ -86,21 +88,42 @@ def _select(sound: Sound, channel: int | None) -> Sound:
     return Sound(sound.rate, 1, (block[:, channel - 1 : channel] for block in sound.blocks))
 
 
+def _finite(sound: Sound, name: str) -> Iterator[np.ndarray]:
+    """The blocks, with silence for any sample that is no number."""
+    count, usable, said = 0, False, False
+    for block in sound.blocks:
+        finite = np.abs(block) < _LARGEST
+        usable = usable or finite.any()
+        if not finite.all():
+            if usable and not said:
+                note(f"{name} (at {(count + finite.all(axis=1).argmin()) / sound.rate:.1f} s)", DAMAGED)
+                said = True
+            block = np.where(np.abs(block) <= FULL_SCALE, block, 0)  # stray bytes make huge numbers too
+        count += len(block)
+        yield block
+    if not usable:
+        raise LidkitError("no audio: every sample is NaN or infinite" if count else "no audio: it has no samples")
+
+
 @contextmanager
 def open_audio(entry: Entry, channel: int | None = None) -> Iterator[Sound]:
     """A recording at its own rate, with all its channels or one. Any fault in reading it is an AudioError."""
+    name = _name(entry)
     try:
         with ExitStack() as stack:
-            yield _select(_open(entry, stack), channel)
+            sound = _select(_open(entry, name, stack), channel)
+            if sound.rate not in _RATES:
+                raise LidkitError(f"the header is damaged: it gives a rate of {sound.rate} Hz")
+            yield sound._replace(blocks=_finite(sound, name))
     except LidkitError as error:
-        raise AudioError(f"{_name(entry)}: {error}") from None
+        raise AudioError(f"{name}: {error}") from None
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):  # the machine's fault, not this recording's
             error.filename = error.filename or tempfile.gettempdir()
             raise
         relative = error.errno == errno.ENOENT and isinstance(entry, str) and not entry.startswith("/")
         hint = f". Paths start from {Path.cwd()}, and a command must end with |" if relative else ""
-        raise AudioError(f"{_name(entry)}: {error.strerror or error}{hint}") from None
+        raise AudioError(f"{name}: {error.strerror or error}{hint}") from None
 
 
 def channel_count(path: Path | str) -> int:
@@ -112,33 +135,19 @@ def channel_count(path: Path | str) -> int:
 def stream_audio(entry: Entry, rate: int, channel: int | None = None) -> Iterator[np.ndarray]:
     """The samples in float32 blocks, in constant memory. Channels are mixed unless one is chosen."""
     with open_audio(entry, channel) as sound:
-        if sound.rate not in _RATES:
-            raise LidkitError(f"the header is damaged: it gives a rate of {sound.rate} Hz")
         if sound.channels > 1:
-            log.warning("%s: mixing its %d channels", _name(entry), sound.channels)
-        blocks = _mixed(sound)
-        if sound.rate != rate:
-            blocks = _resampled(blocks, sound.rate, rate)
-        yield from filter(len, blocks)
-
-
-def _mixed(sound: Sound) -> Iterator[np.ndarray]:
-    count = 0
-    for block in sound.blocks:
-        with np.errstate(over="ignore", invalid="ignore"):
-            samples = functools.reduce(np.add, block.T) * np.float32(32768 / sound.channels)
-        if not (finite := np.isfinite(samples)).all():
-            raise LidkitError(f"a sample at {(count + finite.argmin()) / sound.rate:.2f} s is NaN or infinite")
-        count += len(samples)
-        yield samples
-    if not count:
-        raise LidkitError("no audio: it has no samples")
+            note(_name(entry), f"mixing its {sound.channels} channels")
+        blocks = (block * np.float32(FULL_SCALE) for block in mixed(sound.blocks, sound.rate))
+        yield from filter(len, blocks if sound.rate == rate else _resampled(blocks, sound.rate, rate))
 
 
 def _resampled(blocks: Iterator[np.ndarray], from_rate: int, to_rate: int) -> Iterator[np.ndarray]:
     resampler = soxr.ResampleStream(from_rate, to_rate, 1, quality=QUALITY)
-    yield from map(resampler.resample_chunk, blocks)
-    yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
+    try:
+        yield from map(resampler.resample_chunk, blocks)
+        yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
+    finally:
+        del resampler  # or an error's traceback may hold it to the end, when soxr reports it as leaked
 
 
 def read_audio(entry: Entry, rate: int, channel: int | None = None) -> np.ndarray:
@@ -168,5 +177,5 @@ def read_utterances(data: DataDir, rate: int) -> Iterator[tuple[str, np.ndarray 
                 if overshoot > MAX_OVERSHOOT:
                     yield utterance, AudioError(f"{fault}. Correct the times, which are in seconds")
                     continue
-                log.warning("%s: clipped", fault)
+                note(fault, "clipped")
             yield utterance, samples

@@ -1,4 +1,4 @@
-"""What the audio decoders share. Each takes a file on disk, gives a Sound, and raises LidkitError."""
+"""What the audio decoders share. Each takes a file on disk and its name, gives a Sound, and raises LidkitError."""
 
 import io
 import os
@@ -8,12 +8,15 @@ from typing import IO, NamedTuple
 import numpy as np
 import soundfile
 
-from lidkit.errors import LidkitError
+from lidkit.notices import note
 
 BLOCK = 1 << 16  # frames
 WIDTHS = {"PCM_U8": 1, "PCM_S8": 1, "ULAW": 1, "ALAW": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4}  # bytes
 WIDTHS |= {"FLOAT": 4, "DOUBLE": 8}
 _SLACK = 64  # bytes; some writers count their header, or round up an estimate
+
+TRUNCATED = "truncated, and read as far as it goes"
+DAMAGED = "damaged; the rest is read"
 
 
 class Sound(NamedTuple):
@@ -28,16 +31,12 @@ def file_size(file: IO[bytes]) -> int:
     return os.fstat(file.fileno()).st_size
 
 
-def truncated(share: float) -> LidkitError:
-    return LidkitError(f"truncated: it holds {share:.0%} of the audio that its header declares. Copy it again")
+def check_size(name: str, present: int, declared: int) -> None:
+    if 0 < present < declared - _SLACK:
+        note(f"{name} ({present / declared:.0%} is there)", TRUNCATED)
 
 
-def check_size(present: int, declared: int) -> None:
-    if present < declared - _SLACK:
-        raise truncated(present / declared)
-
-
-def raw(file: IO[bytes], start: int, rate: int, channels: int, coding: str, endian: str) -> Sound:
+def raw(file: IO[bytes], start: int, rate: int, channels: int, coding: str, endian: str = "LITTLE") -> Sound:
     """Uncompressed samples, from byte `start` to the end of the file."""
     step = BLOCK * channels * WIDTHS[coding]
     layout = {"samplerate": rate, "channels": channels, "subtype": coding, "endian": endian, "format": "RAW"}

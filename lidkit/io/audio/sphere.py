@@ -47,7 +47,7 @@ def _header(file: IO[bytes]) -> _Header:
     raise LidkitError("the SPHERE header is damaged")
 
 
-def decode(file: IO[bytes]) -> Sound:
+def decode(file: IO[bytes], name: str) -> Sound:
     header = _header(file)
     if "shorten" in header.coding:
         return Sound(header.rate, header.channels, _shorten_blocks(file, header))
@@ -59,7 +59,7 @@ def decode(file: IO[bytes]) -> Sound:
         )
     present = max(file_size(file) - header.size, 0)
     if present != header.length * header.width:
-        check_size(present, header.length * header.width * header.channels)
+        check_size(name, present, header.length * header.width * header.channels)
     endian = "LITTLE" if header.order.startswith("0") else "BIG"
     return raw(file, header.size, header.rate, header.channels, coding, endian)
 
