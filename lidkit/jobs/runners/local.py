@@ -4,6 +4,7 @@ Each task is a fork of the runner, in a session of its own. It waits for its sha
 command or, where the runner is a step, the step's own function.
 """
 
+import fcntl
 import os
 import signal
 import subprocess
@@ -14,7 +15,6 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Thread
 from typing import NoReturn
 
 from lidkit import script
@@ -34,14 +34,15 @@ def execute(
     at_once = int(request.options.get("max_jobs_run", cores))
     if shared:  # more would only wait
         at_once = min(at_once, cores)
-    waiting, lifeline = tasks[::-1], os.pipe()
-    running: dict[int, tuple[int, float]] = {}  # by process: its task, and when it began
+    waiting = tasks[::-1]
+    running: dict[int, tuple[int, int, float]] = {}  # by process: its task, its lifeline, and when it began
 
     def reap(options: int = 0) -> Outcome | None:
         process, status = os.waitpid(-1, options)
         if process not in running:
             return None
-        task, began = running.pop(process)
+        task, lifeline, began = running.pop(process)
+        os.close(lifeline)
         _signal_group(process, signal.SIGKILL)  # whatever the task left in the background
         if (code := os.waitstatus_to_exitcode(status)) < 0:
             end_log(request, task, code := 128 - code, began)
@@ -51,14 +52,15 @@ def execute(
         try:
             while waiting or running:
                 if waiting and len(running) < at_once:
-                    task = waiting.pop()
+                    task, (watched, lifeline) = waiting.pop(), os.pipe()
                     request.log(task).parent.mkdir(parents=True, exist_ok=True)
                     sys.stdout.flush()
                     if not (process := os.fork()):
                         # Cores count only between runners: one alone may be asked for more tasks than it has cores.
                         share = claim(Path(slots), request.threads * bool(shared), request.memory, request.gpus)
-                        _be_task(request, task, work or partial(_run_command, request), share, *lifeline)
-                    running[process] = task, time.monotonic()
+                        _be_task(request, task, work or partial(_run_command, request), share, watched, lifeline)
+                    running[process] = task, lifeline, time.monotonic()
+                    os.close(watched)
                 elif outcome := reap():
                     yield outcome
         finally:
@@ -70,8 +72,6 @@ def execute(
                 while running and time.monotonic() < deadline:
                     if not reap(os.WNOHANG):
                         time.sleep(0.01)
-            for end in lifeline:
-                os.close(end)
 
 
 def _be_task(
@@ -80,17 +80,15 @@ def _be_task(
     work: Callable[[int], int],
     share: AbstractContextManager[None],
     watched: int,
-    held: int,
+    lifeline: int,
 ) -> NoReturn:
-    def end_with_runner() -> None:
-        os.read(watched, 1)  # nothing is ever written, but however the runner dies, even by KILL, the pipe closes
-        os.killpg(0, signal.SIGKILL)
-
     code = 1
     try:
         os.setsid()
-        os.close(held)
-        Thread(target=end_with_runner, daemon=True).start()
+        # However the runner dies, even by KILL, its end of the pipe closes and this group gets SIGIO, which is fatal.
+        fcntl.fcntl(watched, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(watched, fcntl.F_SETFL, os.O_ASYNC)
+        os.close(lifeline)
         os.environ.pop("LIDKIT_SLOTS", None)  # a runner inside this task must not wait for the task's own slot
         with share:
             began = begin_log(request, task)
@@ -104,6 +102,7 @@ def _be_task(
 
 def _run_command(request: Request, task: int) -> int:
     signal.signal(signal.SIGTERM, lambda *_: None)  # outlast the command, so that the log gets its footer
+    signal.signal(signal.SIGIO, lambda *_: os.killpg(0, signal.SIGKILL))  # macOS would ignore it
     code = subprocess.call(["bash", "-c", f"{shell_settings(request)}; {request.command_of(task)}"])
     return code if code >= 0 else 128 - code
 
