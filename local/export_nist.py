@@ -18,7 +18,7 @@ from pathlib import Path
 
 from lidkit import script
 from lidkit.errors import LidkitError
-from lidkit.evaluation import nist
+from lidkit.evaluation import nist, scoring
 from lidkit.io import files, owned
 from lidkit.io.datadir.origins import duration_of
 from lidkit.io.scores import ScoreTable
@@ -50,7 +50,7 @@ def main() -> None:
             trials.writelines(nist.submission(table, args.year, open_set))
         return
 
-    key, names = read_labels(args.key), read_labels(args.language_map) if args.language_map else {}
+    key, names = scoring.read_key(args.key), read_labels(args.language_map) if args.language_map else {}
     keys = {args.out: key}
     for segment, condition in (read_labels(args.utt2condition) if args.utt2condition else {}).items():
         if segment in key and duration_of(condition):

@@ -168,6 +168,14 @@ def test_segments_inherit_the_labels_of_their_recordings(tmp_path, labels):
     )
 
 
+def test_scores_of_segments_are_held_against_a_key_of_recordings(tmp_path):
+    scores = "segmentid\tde\ten\ns1-a\t-3\t-1\ns1-b\t-1\t-2\ns2-c\t-1\t-4\n"
+    folders = save(tmp_path / "a", SOUND), save(tmp_path / "b", SOUND | {"utt2lang": "r1 en\nr2 de\n"})
+    save(tmp_path, {"scores.tsv": scores})
+    plain, inherited = (call("steps/score.py", tmp_path / "scores.tsv", folder / "utt2lang") for folder in folders)
+    assert plain.stdout == inherited.stdout and "66.67" in plain.stdout
+
+
 def test_kaldis_programs_read_an_exported_directory(tmp_path, kaldi):
     files = {
         "mp3": noise(tmp_path / "it's a.mp3", rate=48000),

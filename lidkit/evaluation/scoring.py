@@ -9,9 +9,9 @@ import numpy as np
 from lidkit.errors import LidkitError, some
 from lidkit.evaluation import bootstrap
 from lidkit.evaluation.metrics import OUT, Trials
+from lidkit.io.datadir import utterance_labels
 from lidkit.io.files import read_text
 from lidkit.io.scores import OUT_COLUMN, ScoreTable
-from lidkit.io.tables import read_labels
 
 ENOUGH_ROWS = 10  # to tell from a table's values what they are
 
@@ -64,7 +64,7 @@ def read_key(path: Path) -> dict[str, str]:
     """
     trials = [line.split() for line in read_text(path).split("\n") if line.strip()]
     if not trials or any(len(trial) != 3 or trial[2].lower() not in ("target", "nontarget") for trial in trials):
-        return read_labels(path)
+        return utterance_labels(path)
     side = int(len({trial[0] for trial in trials}) > len({trial[1] for trial in trials}))
     key = {trial[1 - side]: OUT_COLUMN for trial in trials}
     for trial in trials:

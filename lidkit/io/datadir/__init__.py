@@ -14,7 +14,7 @@ from lidkit.features import augment
 from lidkit.io.datadir import datafiles
 from lidkit.io.datadir.datafiles import ARCHIVES, BY_RECORDING, BY_SPEAKER, ESSENTIAL, INVERSES, LABELS, Segment
 from lidkit.io.files import write_text
-from lidkit.io.tables import format_table, where
+from lidkit.io.tables import format_table, read_labels, where
 
 __all__ = ["DataDir", "Segment"]
 log = logging.getLogger(__name__)
@@ -182,6 +182,12 @@ def load_tables(folder: Path, needs: Collection[str] = (), repeats: bool = False
     if master != "utt2spk":
         tables["utt2spk"] = _speakers(folder, tables[master])
     return tables, master
+
+
+def utterance_labels(path: Path) -> dict[str, str]:
+    """A lone table of labels, such as the utt2lang that scores are held against, by utterance."""
+    segments = path.with_name("segments")
+    return _inherited(read_labels(path), {"segments": datafiles.load(segments)} if segments.is_file() else {})
 
 
 def _inherited(labels: dict[str, str], tables: Tables) -> dict[str, str]:
