@@ -16,7 +16,7 @@ from pathlib import Path
 from lidkit import corpora, script
 from lidkit.corpora.parts import prepared_parts
 from lidkit.errors import LidkitError
-from lidkit.io.tables import read_labels
+from lidkit.io.tables import read_language_map
 from lidkit.recipe.sets import SETS, make_sets
 
 log = logging.getLogger("lidkit")
@@ -41,7 +41,7 @@ def main() -> None:
     for folder in folders.values():
         if folder.resolve() in [(args.out / name).resolve() for name in SETS]:
             raise LidkitError(f"{folder} would be overwritten. Keep your own directories elsewhere.")
-    renamed = read_labels(args.language_map) if args.language_map else {}
+    renamed = read_language_map(args.language_map)
     sets = make_sets(folders, corpora.names(args.targets), renamed, args.test_share, args.dev_share, args.seed)
     sets.write(args.out, args.perturbations.split())
     for name, data in sets.parts.items():

@@ -18,7 +18,7 @@ from lidkit import script
 from lidkit.errors import LidkitError, some
 from lidkit.evaluation import scoring
 from lidkit.io.scores import OUT_COLUMN, ScoreTable
-from lidkit.io.tables import read_labels
+from lidkit.io.tables import read_labels, read_language_map
 
 log = logging.getLogger("lidkit")
 TITLES = {"accuracy": "accuracy %", "cavg": "Cavg %", "min_cavg": "minimum Cavg %", "eer": "pooled EER %"}
@@ -63,8 +63,9 @@ def main() -> None:
     parser.add_argument("utt2lang", type=Path, help="the key, which may be a list of target and nontarget trials")
     args = parser.parse_args()
 
-    table, renamed = ScoreTable.read(args.scores), read_labels(args.language_map) if args.language_map else {}
+    renamed = read_language_map(args.language_map)
     key = {segment: renamed.get(language, language) for segment, language in scoring.read_key(args.utt2lang).items()}
+    table = ScoreTable.read(args.scores, key)
     scoring.check_table(table, key.values())
     others = set(key.values()) - set(table.languages)
     if not args.out_of_set and others != {OUT_COLUMN}:

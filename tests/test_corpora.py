@@ -18,10 +18,12 @@ from miniatures import save, write
 from lidkit.corpora import Clip, write_corpus
 from lidkit.corpora.folders import read_folder, read_folder_sets
 from lidkit.corpora.manifest import read_manifest
+from lidkit.corpora.parts import prepared_parts
 from lidkit.errors import LidkitError
 from lidkit.io.audio import read_audio, read_utterances
 from lidkit.io.datadir import DataDir
 from lidkit.io.tables import read_list
+from lidkit.recipe.sets import make_sets
 
 RAMP = np.arange(8000, dtype=np.int16)
 
@@ -282,6 +284,7 @@ def test_fleurs(tmp_path):
     assert [len(DataDir.read(out / part).utt2spk) for part in ("train", "dev", "test")] == [6, 3, 3]
     assert set(DataDir.read(out / "test").utt2lang.values()) == {"de_de", "en_us", "cmn_hans_cn"}
     assert (out / "train/speakers_unknown").exists()
+    assert not make_sets(prepared_parts(out)).may_refit
     shutil.rmtree(corpus / "data/en_us/audio/dev")
     assert "Unpack dev.tar.gz" in prepare("fleurs", corpus, out, ok=False).stderr
 

@@ -217,6 +217,7 @@ def test_other_forms_of_the_scores_give_the_same_figures(system, form, tmp_path)
         (lambda frame: frame.assign(seconds=np.linspace(3, 9, 60)), "the column seconds is no language"),
         (lambda frame: frame.assign(label=np.arange(60) % 2), "the column label is no language"),
         (lambda frame: frame.rename(columns={"farsi": "Unnamed: 3"}), "column 4, 'Unnamed: 3'"),
+        (lambda frame: frame.assign(note="checked"), "line 2, under note"),
         (lambda frame: 1 / (1 + np.exp(-frame)), "between 0 and 1"),
         (lambda frame: trial_list(frame).set_index("segmentid")[1:], "has no trial"),
         (lambda frame: trial_list(frame).set_index("segmentid").iloc[[*range(180), 0]], "line 182.*line 2"),
@@ -229,10 +230,12 @@ def test_what_is_not_a_full_set_of_scores_is_refused(system, change, message, tm
         measured(tmp_path / "scores", key)
 
 
-def test_a_list_of_trials_is_scored_against_a_list_of_targets(tmp_path):
+@pytest.mark.parametrize("form", ["{0} {1} {2}\n", "{1}\t{0}\t{2}\r\n"])
+def test_a_list_of_trials_is_scored_against_a_list_of_targets(form, tmp_path):
     trials = [(language, NAMES[row], row, n) for n, language in enumerate(LANGUAGES) for row in range(9)]
-    (tmp_path / "list").write_text("".join(f"{a} {b} {SCORES[row, n]}\n" for a, b, row, n in trials))
-    (tmp_path / "trials").write_text("".join(f"{a} {b} {'non' * (KEY[row] != a)}target\n" for a, b, row, _ in trials))
+    (tmp_path / "list").write_text("".join(form.format(a, b, SCORES[row, n]) for a, b, row, n in trials))
+    truths = [form.format(a, b, "target" if KEY[row] == a else "nontarget") for a, b, row, _ in trials]
+    (tmp_path / "trials").write_text("".join(truths))
     done = call("steps/score.py", tmp_path / "list", tmp_path / "trials", "--json")
     assert json.loads(done.stdout) == score(tmp_path)
 

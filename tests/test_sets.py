@@ -13,6 +13,7 @@ from lidkit.corpora.parts import prepared_parts
 from lidkit.errors import LidkitError
 from lidkit.io import owned
 from lidkit.io.datadir import DataDir, Segment
+from lidkit.recipe.copies import same_audio
 from lidkit.recipe.sets import SETS, make_sets
 
 
@@ -56,6 +57,21 @@ def test_copied_folders_are_divided_as_the_originals_are(tmp_path, speakers, see
         assert audio(sets.parts[name]) == audio(clean.parts[name])
         assert len(sets.parts[name].utt2spk) == 2 * len(clean.parts[name].utt2spk)
     assert sets.notes == clean.notes
+
+
+@pytest.mark.parametrize(("folder", "name"), [("copy", "renamed {}.flac"), ("16 kHz", "{}.wav")])
+def test_a_recording_in_another_coding_is_known(tmp_path, folder, name):
+    rng, originals = np.random.default_rng(0), []
+    for number in range(6):  # they all have one loudness contour, and the same opening
+        samples = np.repeat(np.arange(20) % 3 + 1, 800) * rng.normal(0, 1000, 16000)
+        samples[:4000] = originals[0][:4000] if originals else samples[:4000]
+        originals.append(samples)
+        save(tmp_path / f"a/{number}.wav", samples.astype(np.int16))
+    copy = tmp_path / folder / name.format(0)
+    save(copy, (0.5 * np.pad(originals[0], (80, 0))).astype(np.int16), 16000)
+    wav = {str(path).replace(" ", "_"): str(path) for path in tmp_path.glob("*/*")}
+    (group,) = same_audio({"all": DataDir(dict.fromkeys(wav, "s"), wav=wav)})
+    assert {wav[key] for _, key in group} == {str(copy), str(tmp_path / "a/0.wav")}
 
 
 def test_a_jingle_in_every_folder_does_not_make_everyone_one_speaker(tmp_path):

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from lidkit.errors import LidkitError
-from lidkit.io.tables import read_keys, read_labels, read_list, read_table, write_table
+from lidkit.io.tables import read_keys, read_labels, read_language_map, read_list, read_table, write_table
 
 
 @pytest.fixture
@@ -45,6 +45,11 @@ def test_a_value_is_the_rest_of_its_line(saved):
 def test_a_fault_names_its_line(saved, text, message):
     with pytest.raises(LidkitError, match=message):
         read_labels(saved(text))
+
+
+def test_a_language_map_may_have_commas_and_comments(saved):
+    text = "# old codes\niw, he\nin\tid  # Indonesian\n#1;one\n"
+    assert read_language_map(saved(text)) == {"iw": "he", "in": "id", "#1": "one"}
 
 
 def test_lists(saved):

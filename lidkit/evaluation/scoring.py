@@ -1,5 +1,6 @@
 """A score table against a key, by name."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -65,14 +66,12 @@ def read_key(path: Path) -> dict[str, str]:
     trials = [line.split() for line in read_text(path).split("\n") if line.strip()]
     if not trials or any(len(trial) != 3 or trial[2].lower() not in ("target", "nontarget") for trial in trials):
         return utterance_labels(path)
-    side = int(len({trial[0] for trial in trials}) > len({trial[1] for trial in trials}))
-    key = {trial[1 - side]: OUT_COLUMN for trial in trials}
-    for trial in trials:
-        if trial[2].lower() == "target":
-            if key[segment := trial[1 - side]] not in (OUT_COLUMN, trial[side]):
-                raise LidkitError(f"{path}: {segment} is a target of both {key[segment]} and {trial[side]}. Keep one.")
-            key[segment] = trial[side]
-    return key
+    targets = {(first, second) for first, second, truth in trials if truth.lower() == "target"}
+    for language, segment in ((0, 1), (1, 0)):  # a language has many segments, and a segment one language
+        if len(key := {pair[segment]: pair[language] for pair in targets}) == len(targets):
+            return {trial[segment]: key.get(trial[segment], OUT_COLUMN) for trial in trials}
+    twice = Counter(segment for _, segment in sorted(targets)).most_common(1)[0][0]
+    raise LidkitError(f"{path}: {twice} is a target of two languages. Keep one.")
 
 
 def trials_of(table: ScoreTable, key: Mapping[str, str]) -> tuple[Trials, list[str]]:

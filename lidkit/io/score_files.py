@@ -3,6 +3,7 @@
 import csv
 import logging
 import re
+from collections.abc import Container
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +20,12 @@ Rows = list[tuple[int, list[str]]]  # line numbers, and cells
 Scores = tuple[list[str], list[str], np.ndarray]  # segments, columns and (segments, columns)
 
 
-def read_scores(path: Path) -> Scores:
+def read_scores(path: Path, segments: Container[str] = ()) -> Scores:
+    """A trial names its language first, unless a header or the known `segments` show otherwise."""
     lines = read_text(path).split("\n")
     start = next((n for n, line in enumerate(lines) if ID_COLUMN in line.lower()), None)
     if start is None or re.search(r"\bscore\W*$", lines[start].lower()):
-        return _trials(path, *_rows(path, lines, start or 0))
+        return _trials(path, *_rows(path, lines, start or 0), segments)
     return _table(path, *_rows(path, lines, start))
 
 
@@ -60,7 +62,8 @@ def _table(path: Path, rows: Rows, separator: str) -> Scores:
     names = [header[n] for n in places]
     if len(set(names)) < len(names):
         raise LidkitError(f"{path}: the header names {some({n for n in names if names.count(n) > 1})} twice.")
-    return list(lines), names, _numbers(path, [(line, [cells[n] for n in places]) for line, cells in rows], separator)
+    rows = [(line, [cells[n] for n in places]) for line, cells in rows]
+    return list(lines), names, _numbers(path, names, rows, separator)
 
 
 def _is_index(path: Path, name: str, place: int, rows: Rows) -> bool:
@@ -71,12 +74,10 @@ def _is_index(path: Path, name: str, place: int, rows: Rows) -> bool:
     return True
 
 
-def _trials(path: Path, rows: Rows, separator: str) -> Scores:
-    """From lines of a language, a segment and a score. Where the first column has more names, it is the segments."""
+def _trials(path: Path, rows: Rows, separator: str, known: Container[str]) -> Scores:
     rows = [(line, cells if separator in ",;" else " ".join(cells).split()) for line, cells in rows]
-    if rows and rows[0][1][-1].lower() == "score":
-        rows = rows[1:]
-    if not rows or len(rows[0][1]) != 3 or not re.search(r"\d", rows[0][1][2]) or "." in rows[0][1][1][:3]:
+    header = rows.pop(0)[1] if rows and rows[0][1][-1].lower() == "score" else [""]
+    if not rows or not re.fullmatch(r"[^\t]+\t(?!-?\d+\.\d+\t)[^\t]+\t[-+.,\deE]+", "\t".join(rows[0][1])):
         raise LidkitError(
             f"{path}: no header. The first line should be '{ID_COLUMN}' and then the languages, or every line "
             "a trial: a language, a segment and a score."
@@ -85,9 +86,10 @@ def _trials(path: Path, rows: Rows, separator: str) -> Scores:
         if len(cells) != 3:
             raise LidkitError(f"{path}, line {line}: expected a language, a segment and a score.")
     names = [list(dict.fromkeys(cells[n] for _, cells in rows)) for n in (0, 1)]
-    side = int(len(names[0]) > len(names[1]))
+    hits = [sum(name in known for name in column) for column in names]
+    side = int(header[0].lower() == ID_COLUMN or hits[0] > hits[1])  # where the language stands
     languages, segments = names[side], names[1 - side]
-    scores = _numbers(path, [(line, cells[2:]) for line, cells in rows], separator)[:, 0]
+    scores = _numbers(path, ["score"], [(line, cells[2:]) for line, cells in rows], separator)[:, 0]
     found: dict[tuple[str, str], int] = {}
     for n, (line, cells) in enumerate(rows):
         if (first := found.setdefault((cells[side], cells[1 - side]), n)) != n:
@@ -99,7 +101,7 @@ def _trials(path: Path, rows: Rows, separator: str) -> Scores:
         raise LidkitError(f"{path} has no trial '{trial}'. Every segment needs a score for every language.") from None
 
 
-def _numbers(path: Path, rows: Rows, separator: str) -> np.ndarray:
+def _numbers(path: Path, names: list[str], rows: Rows, separator: str) -> np.ndarray:
     """(rows, cells). Spreadsheets part cells with semicolons where the comma marks decimals."""
     commas = separator == ";" and any("," in cell for _, cells in rows for cell in cells)
     values = np.empty((len(rows), len(rows[0][1])))
@@ -109,7 +111,8 @@ def _numbers(path: Path, rows: Rows, separator: str) -> np.ndarray:
         try:
             row[:] = [cell.replace(",", ".") for cell in cells] if commas else cells
         except ValueError as error:
-            raise LidkitError(f"{path}, line {line}: {error}. Write scores like -1.25.") from None
+            name = next((name for name, cell in zip(names, cells, strict=True) if repr(cell) in str(error)), "a column")
+            raise LidkitError(f"{path}, line {line}, under {name}: {error}. Write scores like -1.25.") from None
     for index in np.flatnonzero(~np.isfinite(values).all(axis=1)):
         raise LidkitError(f"{path}, line {rows[index][0]}: a score is not a finite number.")
     return values

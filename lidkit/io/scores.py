@@ -1,7 +1,7 @@
 """Score tables: one row of natural-log likelihoods for each segment."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,8 +24,9 @@ class ScoreTable:
     source: str = "the score table"  # for messages
 
     @classmethod
-    def read(cls, path: Path) -> "ScoreTable":
-        segments, names, values = read_scores(path)
+    def read(cls, path: Path, known: Container[str] = ()) -> "ScoreTable":
+        """A table, or a list of trials. Segments that are `known` show which way round such a list is."""
+        segments, names, values = read_scores(path, known)
         values = as_log_likelihoods(values, path)
         out = None
         if OUT_COLUMN in names:

@@ -55,6 +55,16 @@ def read_labels(path: Path | str) -> dict[str, str]:
     return table
 
 
+def read_language_map(path: Path | None) -> dict[str, str]:
+    """Lines of a label and the label to use instead, parted by spaces or a comma. Without a file it is empty."""
+    if path is None:
+        return {}
+    text = re.sub(r"(?m)(?<!\S)#+( .*)?$", "", read_text(path))
+    table = parse_table(re.sub(r"[,;]", " ", text), path, repeats=True)
+    check_labels(table, path)
+    return table
+
+
 def check_labels(table: Mapping[str, str], path: Path) -> None:
     """Refuse a table, read from `path`, that has a value of several words."""
     if len(" ".join(table.values()).split()) != len(table):

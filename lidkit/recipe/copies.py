@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.wavscp import parse_entry
+from lidkit.recipe import reencoded
 
 PROBE_BYTES = 4096
 SMALLEST = 1024  # bytes: a smaller file is empty or broken, and like any other such file
@@ -22,6 +23,9 @@ def _contents(entries: Iterable[str]) -> dict[str, Hashable]:
     for digest in (_probe, _digest):
         counts = Counter(contents.values())
         contents |= {path: (seen, digest(path)) for path, seen in contents.items() if counts[seen] > 1}
+    distinct = {content: path for path, content in sorted(contents.items(), key=lambda item: str(item[0]))}
+    recoded = {contents[copy]: contents[first] for copy, first in reencoded.originals(distinct.values()).items()}
+    contents = {path: recoded.get(content, content) for path, content in contents.items()}
     return {entry: (contents.get(file.path, file.path), file.channel or 1) for entry, file in sources.items()}
 
 
