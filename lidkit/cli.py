@@ -21,6 +21,14 @@ Examples:
     lidkit identify exp/model --languages de,fr --open-set --json call.wav
     lidkit identify exp/model --timeline - <meeting.flac
 """
+COMPARE = """Say whether one run is really better than another, on the test segments and languages that they share.
+
+Each later DIR is set against each earlier one. The tables are printed, and written with overlaid DET curves.
+
+Examples:
+    lidkit compare base/exp wide/exp
+    lidkit compare exp/scores/w20_gaussian exp/scores/final --out fusion
+"""
 NEW = """Write a folder whose run.sh trains a model, using the Python environment that this command runs in.
 
 Examples:
@@ -52,6 +60,19 @@ def identify(arguments: list[str]) -> int:
     return command.run(args)
 
 
+def compare(arguments: list[str]) -> int:
+    parser = _parser("compare", COMPARE)
+    parser.add_argument("first", type=Path, metavar="DIR", help="a run's exp, or the output of lidkit evaluate")
+    parser.add_argument("others", type=Path, nargs="+", metavar="DIR", help="the same, or a system's exp/scores/NAME")
+    parser.add_argument("--out", type=Path, default="comparison", help="the folder for the page, tables and figures")
+    args = parser.parse_args(arguments)
+    from lidkit.report import compare
+
+    compare.run([args.first, *args.others], args.out)
+    print(f"Tables and DET curves: {args.out / 'report.html'}")
+    return 0
+
+
 def new(arguments: list[str]) -> int:
     from lidkit.recipe.new import recipes, write_recipe
 
@@ -75,7 +96,7 @@ def _parser(command: str, description: str) -> argparse.ArgumentParser:
 
 
 def _dispatch() -> int:
-    commands = {"identify": identify, "new": new}
+    commands = {"identify": identify, "compare": compare, "new": new}
     parser = script.parser(__doc__)
     parser.add_argument("--version", action="version", version=f"lidkit {__version__}")
     parser.add_argument("command", choices=commands, help="each has a --help of its own")

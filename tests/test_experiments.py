@@ -15,6 +15,7 @@ from lidkit.backends.exemplar import ExemplarClassifier
 from lidkit.backends.fusion import cross_entropy, fit_focal
 from lidkit.backends.probabilities import log_posteriors
 from lidkit.backends.score_backend import DiscriminativeGaussian, ZtNorm
+from lidkit.evaluation.comparison import Resampling
 from lidkit.evaluation.metrics import Trials, convex_hull_eer
 from lidkit.experiments import exemplars, gains, papers, window_tables, windows
 from lidkit.experiments.external_vad import frame_decisions, stretches
@@ -110,17 +111,18 @@ def test_the_t_test_is_paired_and_its_subsets_are_balanced():
     assert len(gains.balanced_subsets(labels[:-14])) == 7
 
 
-def test_a_gain_that_is_not_there_seldom_appears():
-    generator, speakers = np.random.default_rng(0), np.repeat(np.arange(6), 10)
-    resample = gains.Resampling(speakers.astype(str))
+def test_a_gain_is_a_share_of_the_baselines_error_and_needs_speakers():
+    speakers = np.repeat(np.arange(6), 10)
 
-    def measured(mean):
-        errors = mean + 0.05 * generator.standard_normal(6)[speakers]  # a speaker's segments fail together
-        return resample(lambda counts: counts @ errors / counts.sum())
+    def row(labels):
+        resample, noise = Resampling(labels, speakers.tolist()), 0.02 * np.array([1, -1, 2, -2, 0, 0])[speakers]
+        return gains.compare(
+            {}, resample(lambda _: 0.4), resample(lambda counts: counts @ (0.1 + noise) / counts.sum())
+        )
 
-    assert sum(gains.compare({}, measured(0.4), measured(0.4))["verdict"] == "appears" for _ in range(200)) <= 10
-    real = gains.compare({}, measured(0.4), measured(0.1))
-    assert real["verdict"] == "appears" and real["gain_low"] < 0.75 < real["gain_high"]
+    real, few = row(speakers % 2), row(speakers % 3)
+    assert real["verdict"] == "appears" and 0.6 < real["gain_low"] < 0.75 < real["gain_high"] < 0.9
+    assert (few["verdict"], few["gain"]) == ("too few speakers", pytest.approx(0.75)) and np.isnan(few["gain_low"])
 
 
 def test_the_papers_gains_are_those_in_their_text():
@@ -184,7 +186,7 @@ def test_with_no_errors_to_remove_no_gain_appears():
     tables = window_tables.score({"windows": family}, "w20", "all", labels, np.array(list("aabbccdd")))
     assert {row["verdict"] for row in tables["gains"]} == {"does not appear"}
     plots = [plot for name, rows in tables.items() for plot in study_figures.FIGURES[name](pd.DataFrame(rows))]
-    assert [plot.svg()[:4] for plot in plots] == ["<svg"] * 3
+    assert [plot.render()[0][:4] for plot in plots] == ["<svg"] * 3
 
 
 def test_decisions_follow_frame_centres_and_speed():

@@ -10,12 +10,12 @@ import numpy as np
 from lidkit.backends.encoding import ENCODERS
 from lidkit.backends.trained import Backend
 from lidkit.backends.training import MIN_CUTS
-from lidkit.evaluation.bootstrap import interval
+from lidkit.evaluation.comparison import Measured, Resampling
 from lidkit.evaluation.metrics import Trials, convex_hull_eer
 from lidkit.evaluation.results import Row
 from lidkit.experiments import exemplars, papers, study
 from lidkit.experiments.exemplars import BASELINE, CONTROL, Trained
-from lidkit.experiments.gains import Measured, Resampling, compare, relative_gain
+from lidkit.experiments.gains import compare, relative_gain
 from lidkit.jobs.step import Step
 from lidkit.recipe import vectors
 
@@ -59,7 +59,7 @@ def score(folder: Path, languages: list[str], duration: float, table: Jobs, figu
     """One duration's rows, by the pooled EER of raw scores. Segments with no speech stay in the count."""
     test, condition = vectors.read_examples(folder / "test", languages), f"{duration:g}s"
     test = test[(test.labels >= 0) & (test.durations == duration)]
-    resample = Resampling(test.speakers)
+    resample = Resampling(test.labels, test.speakers.tolist())
 
     def measure(matched: list[Trained]) -> Measured:
         backend = Backend(languages, [one.scorer for one in matched], [one.duration for one in matched])
@@ -67,7 +67,7 @@ def score(folder: Path, languages: list[str], duration: float, table: Jobs, figu
         return resample(lambda counts: convex_hull_eer(*trials.roc(counts)))
 
     def row(one: Trained, eer: Measured) -> Row:
-        low, high = interval(eer.draws.tolist())
+        low, high = eer.interval()
         names = {"system": one.system, "lda": one.lda, "condition": condition, "n": len(test.labels)}
         choices = {"exemplars": one.exemplars, "threshold": one.threshold, "shared_cuts": one.shared_cuts}
         return names | {"eer": eer.value, "eer_low": low, "eer_high": high} | choices

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from lidkit.evaluation.comparison import Measured, Resampling
 from lidkit.evaluation.metrics import Trials
 from lidkit.evaluation.results import Row
 from lidkit.experiments import papers
-from lidkit.experiments.gains import Measured, Resampling, balanced_subsets, compare, relative_gain
+from lidkit.experiments.gains import balanced_subsets, compare, paired_t_test, relative_gain
 from lidkit.experiments.study import Tables
 from lidkit.experiments.windows import Family, Subset
 
@@ -36,13 +37,14 @@ def score(
     families: dict[str, Family], reference: str, condition: str, labels: np.ndarray, speakers: np.ndarray
 ) -> Tables:
     """The tables of one test condition. A subset's gain is over the `reference` window, as in the paper's Figure 3."""
-    resample = Resampling(speakers, balanced_subsets(labels))
+    resample, parts = Resampling(labels, speakers.tolist()), balanced_subsets(labels)
+    by_part: dict[tuple[str, Subset], np.ndarray] = {}
     cavg: dict[tuple[str, Subset], Measured] = {}
     subsets: list[Row] = []
     for name, family in families.items():
         for subset in family.fusions:
             trials = Trials(family.fused(subset), labels)
-            cavg[name, subset] = resample(trials.cavg)
+            cavg[name, subset], by_part[name, subset] = resample(trials.cavg), np.array(list(map(trials.cavg, parts)))
             row = {"family": name, "condition": condition, "size": len(subset), "systems": family.name(subset)}
             row |= {"dev_cllr": family.dev_cllr[subset], "picked": subset == family.best(len(subset))}
             subsets.append(row | {"n": len(labels)} | trials.measures())
@@ -56,7 +58,9 @@ def score(
         baseline, system = (families[family].name(subset) for family, subset in picks)
         names = {"study": "windows", "condition": condition, "comparison": title, "measure": "Cavg"}
         printed = papers.window_gains(*choices[1], choices[0][0]) if choices[0][0] in papers.WINDOW_CAVG else []
-        gains.append(compare(names | {"baseline": baseline, "system": system}, cavg[picks[0]], cavg[picks[1]], printed))
+        row = compare(names | {"baseline": baseline, "system": system}, cavg[picks[0]], cavg[picks[1]], printed)
+        p = paired_t_test(by_part[picks[0]], by_part[picks[1]])
+        gains.append(row | {"t_test_p": p, "t_test_subsets": len(parts)})
     return {"subsets": subsets, "ranges": ranges(subsets), "gains": gains}
 
 

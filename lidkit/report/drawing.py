@@ -1,4 +1,4 @@
-"""What all figures share: one style, and SVG whose words stay text."""
+"""What all figures share: one style, and files in SVG and PDF whose words stay text."""
 
 import io
 import re
@@ -30,6 +30,7 @@ STYLE: Any = {
     "legend.frameon": False,
     "svg.fonttype": "none",  # the browser sets the text, so names in any script show
     "svg.hashsalt": "lidkit",  # the same figure gives the same file
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "text.parse_math": False,
     "text.usetex": False,
 }
@@ -43,17 +44,18 @@ class Plot:
     size: tuple[float, float]  # in inches
     draw: Callable[[Figure], None]
 
-    def svg(self, stamp: str = "") -> str:
-        """The figure, with `stamp` in a corner, where it stays when the figure is copied."""
+    def render(self, stamp: str = "") -> tuple[str, bytes]:
+        """The figure as SVG and as PDF, with `stamp` in a corner, where it stays when the figure is copied."""
         with matplotlib.rc_context(STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-            figure, text = Figure(self.size), io.StringIO()
+            figure, text, pdf = Figure(self.size), io.StringIO(), io.BytesIO()
             self.draw(figure)
             figure.text(0.998, 1 - 0.02 / self.size[1], stamp, ha="right", va="top", color=COLOURS[1], size=7)
             figure.savefig(text, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+            figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         svg = text.getvalue()
         svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])  # unused, and repeated from figure to figure
-        return re.sub(r"'DejaVu Sans'[^;\"<>]*sans-serif", "Helvetica, Arial, sans-serif", svg)
+        return re.sub(r"'DejaVu Sans'[^;\"<>]*sans-serif", "Helvetica, Arial, sans-serif", svg), pdf.getvalue()
 
 
 def panels(figure: Figure, rows: int, columns: int, margins: tuple[float, ...], **options: Any) -> Any:

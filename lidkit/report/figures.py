@@ -1,5 +1,6 @@
-"""One system's figures: DET curves, calibration, confusions and the error of each language."""
+"""Figures of scores: DET curves, calibration, confusions and the error of each language."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
@@ -13,7 +14,7 @@ from matplotlib.transforms import offset_copy
 from lidkit.backends.probabilities import log_posteriors
 from lidkit.evaluation.bootstrap import speaker_draws, too_few_speakers
 from lidkit.evaluation.metrics import Trials
-from lidkit.report.drawing import GREY, INK, NARROW, WIDE, Plot, look, panels
+from lidkit.report.drawing import COLOURS, GREY, INK, NARROW, WIDE, Plot, look, panels
 from lidkit.report.tables import condition_title
 
 DET_TICKS = (0.1, 0.5, 2, 5, 10, 20, 40, 60, 80)  # per cent
@@ -40,31 +41,47 @@ def miss_rates(trials: Trials, false_alarms: np.ndarray, counts: np.ndarray | No
     return miss[np.searchsorted(-false_alarm, -false_alarms)]
 
 
-def det(tests: list[Tested]) -> Plot:
+def _det(name: str, title: str, caption: str, curves: Mapping[str, tuple[Trials, Sequence[str]]]) -> Plot:
+    """A curve for each label, with a band if it comes with each segment's speaker."""
+
     def draw(figure: Figure) -> None:
         axes, ticks = panels(figure, 1, 1, (0.5, 0.45, 0.12, 0.17))[0, 0], probit(np.array(DET_TICKS) / 100)
         grid = np.linspace(ticks[0], ticks[-1], DET_POINTS)
-        rates = np.array([NormalDist().cdf(deviate) for deviate in grid])
+        rates, lines = np.array([NormalDist().cdf(deviate) for deviate in grid]), []
         axes.plot(grid, grid, color=GREY, linewidth=0.5, linestyle=":")
-        for index, test in enumerate(tests):
-            colour = look(index)["color"]
-            if not too_few_speakers(test.trials.labels, test.speakers):
-                draws = [miss_rates(test.trials, rates, counts) for counts in speaker_draws(test.speakers, BAND_DRAWS)]
+        for index, (trials, speakers) in enumerate(curves.values()):
+            colour, dashes = look(index)["color"], ("-", "--", ":")[index // len(COLOURS) % 3]
+            if speakers and not too_few_speakers(trials.labels, speakers):
+                draws = [miss_rates(trials, rates, counts) for counts in speaker_draws(speakers, BAND_DRAWS)]
                 band = probit(np.percentile(draws, [2.5, 97.5], axis=0))
                 axes.fill_between(grid, *band, color=colour, alpha=0.13, lw=0)
-            axes.plot(grid, probit(miss_rates(test.trials, rates)), color=colour, label=condition_title(test.condition))
-            accepted, targets = test.trials.llrs > 0, test.trials.is_target
+            lines += axes.plot(grid, probit(miss_rates(trials, rates)), color=colour, linestyle=dashes)
+            accepted, targets = trials.llrs > 0, trials.is_target
             decision = probit([accepted[~targets].mean(), 1 - accepted[targets].mean()]).clip(grid[0], grid[-1])
             axes.plot(*decision, **look(index), markeredgecolor="white", markersize=5.5, clip_on=False, zorder=3)
-        for axis, name in ((axes.xaxis, "False-alarm"), (axes.yaxis, "Miss")):
+        for axis, kind in ((axes.xaxis, "False-alarm"), (axes.yaxis, "Miss")):
             axis.set_ticks(ticks, [f"{tick:g}" for tick in DET_TICKS])
-            axis.set_label_text(f"{name} rate (%)")
+            axis.set_label_text(f"{kind} rate (%)")
         axes.set(xlim=grid[[0, -1]], ylim=grid[[0, -1]])
         axes.grid()
-        axes.legend(loc="upper right")
+        for text, label in zip(axes.legend(lines, ["-"] * len(lines), loc="upper right").texts, curves, strict=True):
+            # Set afterwards, since a legend drops labels that begin with _. The ends of long names tell them apart.
+            text.set_text(label if len(label) <= 32 else "\N{HORIZONTAL ELLIPSIS}" + label[-31:])
 
-    caption = "Pooled over languages. Bands are 95 % intervals over speakers; markers are the actual decisions."
-    return Plot("det", "DET curves", caption, (NARROW, NARROW), draw)
+    return Plot(name, title, f"Pooled over languages. {caption}", (NARROW, NARROW), draw)
+
+
+def det(tests: list[Tested]) -> Plot:
+    """One system in each condition."""
+    curves = {condition_title(test.condition): (test.trials, test.speakers) for test in tests}
+    caption = "Bands are 95 % intervals over speakers; markers are the actual decisions."
+    return _det("det", "DET curves", caption, curves)
+
+
+def det_by_system(name: str, condition: str, systems: Mapping[str, Trials]) -> Plot:
+    """Several systems in one condition. Bands would mislead: they overlap even where a paired difference is clear."""
+    title, curves = f"DET curves by system, {condition_title(condition)}", {k: (v, ()) for k, v in systems.items()}
+    return _det(name, title, "Markers are the actual decisions.", curves)
 
 
 def reliability(test: Tested) -> np.ndarray:

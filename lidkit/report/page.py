@@ -1,8 +1,11 @@
-"""One self-contained HTML page of tables and figures."""
+"""One self-contained HTML page of tables and figures, each of which is also a file for a paper."""
 
+import re
 from collections.abc import Iterable
 from html import escape
+from pathlib import Path
 
+from lidkit.io.files import atomic, write_text
 from lidkit.report.drawing import Plot
 from lidkit.report.tables import Table
 
@@ -28,6 +31,8 @@ th { border-bottom: 1px solid #1c2026; font-weight: 600; vertical-align: bottom 
 th, td { padding: .28rem .5rem; text-align: right }
 td { white-space: nowrap }
 th:first-child, td:first-child, .labels-2 tr > :nth-child(2) { text-align: left }
+.words :is(th, td) { text-align: left; white-space: normal; overflow-wrap: anywhere }
+pre { padding: .7rem 1rem; white-space: pre-wrap; background: #f6f7f9 }
 tbody tr:nth-child(even) { background: #f6f7f9 }
 small { display: inline-block; min-width: 6.2em; margin-left: .5em; font-size: .84em; color: #666e7a }
 summary { padding: .15rem 0; cursor: pointer; font-size: .92rem; color: #0064a0 }
@@ -39,7 +44,7 @@ class Page:
 
     def __init__(self, title: str, subtitle: str, label: str = "") -> None:
         self.title, self.subtitle, self.label = title, subtitle, label
-        self.svgs: dict[str, str] = {}  # by name, to be saved as files too
+        self.files: dict[str, bytes] = {}  # the figures and tables, by the names of their files
         self._headings: list[str] = []
         self._parts: list[str] = []
 
@@ -52,8 +57,13 @@ class Page:
         if items := "".join(f"<li>{escape(note)}</li>" for note in notes):
             self._parts.append(f'<ul class="notes">{items}</ul>')
 
+    def command(self, text: str) -> None:
+        self._parts.append(f"<pre>{escape(text)}</pre>")
+
     def tables(self, tables: Iterable[Table], folded: bool = False) -> None:
         for table in tables:
+            name = self._free_name(table.title, ".tex")
+            self.files[f"{name}.tex"] = table.latex(name, self.label and f"On {self.label}.").encode(errors="replace")
             html = f"<figure>{_caption(table, self.label)}{table.html()}</figure>"
             self._parts.append(f"<details><summary>{escape(table.title)}</summary>{html}</details>" if folded else html)
 
@@ -61,10 +71,23 @@ class Page:
         """Side by side, as far as they fit."""
         self._parts.append('<div class="plots">')
         for plot in plots:
-            self.svgs[plot.name] = svg = plot.svg(self.label)
+            (svg, pdf), name = plot.render(self.label), self._free_name(plot.name, ".svg")
+            self.files |= {f"{name}.svg": svg.encode(), f"{name}.pdf": pdf}
             width = round(PIXELS_PER_INCH * plot.size[0])
             self._parts.append(f'<figure style="width: {width}px">{svg}{_caption(plot)}</figure>')
         self._parts.append("</div>")
+
+    def _free_name(self, text: str, suffix: str) -> str:
+        """A plain name for a file, whatever names of the user's the text holds."""
+        name = "_".join(re.findall("[a-z0-9]+", text.lower().replace("'", "")))[:80]
+        return f"{name}_{len(self.files)}" if name + suffix in self.files else name
+
+    def save(self, folder: Path, extras: Path | None = None) -> None:
+        """Write folder/report.html, and the figures and tables beside it or in `extras`."""
+        write_text(folder / "report.html", self.html())
+        for name, content in self.files.items():
+            with atomic((extras or folder) / name) as temporary:
+                temporary.write_bytes(content)
 
     def html(self) -> str:
         links = "".join(f'<a href="#section-{n}">{escape(text)}</a> ' for n, text in enumerate(self._headings, 1))

@@ -1,18 +1,26 @@
 """The report: one system's results, and what a run adds to them."""
 
+import shlex
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
 
 from lidkit import __version__
+from lidkit.errors import LidkitError, some
 from lidkit.evaluation import results, scoring
+from lidkit.io import models
 from lidkit.io.datadir import DataDir
 from lidkit.io.files import read_text
 from lidkit.io.scores import ScoreTable
+from lidkit.io.tables import read_table
+from lidkit.model import Model
 from lidkit.report import figures, run_tables, study_figures, study_tables
 from lidkit.report.page import Page
+from lidkit.report.record import Record
+from lidkit.report.tables import Table, read_frame
 
-SYSTEM = "final"
+SYSTEM, OPEN_SET = "final", "final_open_set"
 SYNTHETIC = "The speech is synthetic"  # how the note on a synthetic corpus begins
 QUESTIONS = {
     "exemplars": "Does encoding an i-vector against each language's templates help? After Wang et al.",
@@ -20,10 +28,20 @@ QUESTIONS = {
 }
 
 
-def results_page(table: ScoreTable, data: DataDir, rows: pd.DataFrame, notes: list[str]) -> Page:
-    """The page of SYSTEM's scores on `data`. `rows` is results.tsv, which may have other systems too."""
-    tests, by_language = [], []
-    for condition, key in results.keys(data, table.languages).items():
+def label_of(notes: Iterable[str]) -> str:
+    """What every table and figure must say of itself."""
+    return "synthetic speech" if any(note.startswith(SYNTHETIC) for note in notes) else ""
+
+
+def results_page(
+    table: ScoreTable, data: DataDir, rows: pd.DataFrame, notes: list[str], others: Mapping[str, ScoreTable] = {}
+) -> Page:
+    """The page of SYSTEM's scores on `data`. It reads no file.
+
+    `rows` is results.tsv, which may have other systems too. `others` are systems to draw beside it in a DET plot.
+    """
+    keys, tests, by_language = results.keys(data, table.languages), [], []
+    for condition, key in keys.items():
         trials, segments = scoring.trials_of(table, key)
         speakers = [data.utt2spk[segment] for segment in segments]
         tests.append(figures.Tested(condition, table.select(segments).values, trials, speakers))
@@ -35,18 +53,37 @@ def results_page(table: ScoreTable, data: DataDir, rows: pd.DataFrame, notes: li
         f"{len(table.languages)} languages; {len(first.speakers):,} test segments from {len(set(first.speakers)):,} "
         f"speakers. Made by lidkit {__version__}."
     )
-    label = "synthetic speech" if any(note.startswith(SYNTHETIC) for note in notes) else ""
-    page = Page("Spoken language recognition", subtitle, label)
+    page = Page("Spoken language recognition", subtitle, label_of(notes))
     page.notes(notes)
     page.section("Results", "The condition 'all' has the test segments as they were given; the others go by duration.")
     page.tables([run_tables.measures(f"The saved model, {SYSTEM}", rows[rows["system"] == SYSTEM], "condition")])
     page.plots([figures.det(tests), figures.calibration(tests)])
-    page.tables([run_tables.systems(rows, SYSTEM)])
-    page.tables(run_tables.details(rows), folded=True)
+    if rows["system"].nunique() > 1:
+        page.tables([run_tables.systems(rows, SYSTEM)])
+        page.tables(run_tables.details(rows), folded=True)
+    if others:
+        drawn = {name: scoring.trials_of(other, keys[first.condition])[0] for name, other in others.items()}
+        page.plots([figures.det_by_system("det_systems", first.condition, {SYSTEM: first.trials} | drawn)])
     page.section("Languages")
     page.plots([figures.by_language(tests, table.languages), figures.confusion(first, table.languages)])
     page.tables([run_tables.languages(pd.DataFrame(by_language))], folded=len(table.languages) > 25)
     return page
+
+
+def rivals(rows: pd.DataFrame, count: int = 3) -> list[str]:
+    """The single systems with the lowest Cavg in the first condition."""
+    single = rows[(rows["condition"] == rows["condition"].iloc[0]) & ~rows["system"].isin([SYSTEM, OPEN_SET])]
+    return list(single.nsmallest(count, "cavg")["system"])
+
+
+def add_record(page: Page, record: Record) -> None:
+    seed = f" The seed is {record.options['seed']}." if "seed" in record.options else ""
+    page.section("The run", f"This command made the report.{seed}")
+    page.command(shlex.join(record.command))
+    if record.options:
+        cells = pd.DataFrame(record.options.items(), columns=["Option", "Value"])
+        cells["Option"] = "--" + cells["Option"].str.replace("_", "-")
+        page.tables([Table("Options", "All that can change a result.", cells, labels=2)], folded=True)
 
 
 def add_experiments(page: Page, folder: Path) -> None:
@@ -59,3 +96,25 @@ def add_experiments(page: Page, folder: Path) -> None:
                 page.plots(study_figures.FIGURES[name](frames[name]))
             if name in study_tables.TABLES:
                 page.tables(study_tables.TABLES[name](frames[name]), folded=name == "gains")
+
+
+def run_page(exp: Path, data: Path, sets: Mapping[str, Path], studies: Path | None, drawn: str | None) -> Page:
+    """A run's whole report. `data` has its test segments, and `drawn` names the systems for the second DET plot."""
+    rows, notes = read_frame(exp / "results/results.tsv"), read_text(exp / "results/notes").splitlines()
+    names = rivals(rows) if drawn is None else drawn.replace(",", " ").split()
+    if unknown := set(names) - (known := set(rows["system"]) - {OPEN_SET}):
+        raise LidkitError(f"{exp} has no system {some(sorted(unknown))}. It has {some(sorted(known), 50)}.")
+    tables = {name: ScoreTable.read(exp / "scores" / name / "scores.tsv") for name in (SYSTEM, *names)}
+    page = results_page(tables.pop(SYSTEM), DataDir.read(data, needs=["utt2lang"]), rows, notes, tables)
+    if studies:
+        add_experiments(page, studies)
+    page.section("Sizes")
+    model = models.load(exp / "model" / models.MODEL, Model)
+    if sets:
+        files = {name: exp / "vectors" / model.front_end_names[0] / name / "utt2speech" for name in sets}
+        seconds = {name: read_table(path) for name, path in files.items() if path.is_file()}
+        page.tables([run_tables.data_sizes({k: DataDir.read(path, needs=[]) for k, path in sets.items()}, seconds)])
+    page.tables([run_tables.model_sizes(model)])
+    if record := Record.read(exp):
+        add_record(page, record)
+    return page

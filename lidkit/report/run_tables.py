@@ -43,14 +43,17 @@ def languages(rows: pd.DataFrame) -> Table:
     return Table("Results by language", "In per cent.", by_condition(rows, ["Language", "Segments"], cells))
 
 
-def data_sizes(sets: Mapping[str, DataDir]) -> Table:
+def data_sizes(sets: Mapping[str, DataDir], seconds: Mapping[str, Mapping[str, str]]) -> Table:
+    """`seconds` has the table utt2speech of each set for which it is known."""
     lines = []
     for name, data in sets.items():
-        plain, speakers, spoken = len(originals(data)), set(data.utt2spk.values()), set(data.utt2lang.values())
-        counts = len(spoken), len(speakers), plain, len(data.utt2spk) - plain
-        lines.append([name, *(f"{count:,}" for count in counts)])
-    header = ["Set", "Languages", "Speakers", "Utterances", "Altered copies"]
-    return Table("Data", "", pd.DataFrame(lines, columns=header))
+        plain, speakers, spoken = originals(data), set(data.utt2spk.values()), set(data.utt2lang.values())
+        counts = len(spoken), len(speakers), len(plain), len(data.utt2spk) - len(plain)
+        hours = sum(float(seconds.get(name, {}).get(utterance, 0)) for utterance in plain) / 3600
+        lines.append([name, *(f"{count:,}" for count in counts), f"{hours:,.2f}" if hours else DASH])
+    header = ["Set", "Languages", "Speakers", "Utterances", "Altered copies", "Hours of speech"]
+    caption = "Hours leave out pauses and altered copies, and in train and dev the languages that are not targets."
+    return Table("Data", caption, pd.DataFrame(lines, columns=header))
 
 
 def _layers(layer: Layer) -> Iterator[Layer]:

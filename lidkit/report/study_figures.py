@@ -21,7 +21,7 @@ def gains(rows: pd.DataFrame) -> list[Plot]:
     comparisons = rows["comparison"].unique()
 
     def draw(figure: Figure) -> None:
-        row_of_axes = panels(figure, 1, len(conditions), (2.75, 0.65, 0.1, 0.35), sharex=True)[0]
+        row_of_axes = panels(figure, 1, len(conditions), (2.9, 0.65, 0.1, 0.35), sharex=True)[0]
         for axes, (condition, chosen) in zip(row_of_axes, conditions, strict=True):
             places, (gain, low, high) = np.arange(len(chosen)), _percent(chosen, "gain", "gain_low", "gain_high")
             colours = np.where(chosen["verdict"] == "appears", COLOURS[0], GREY)
@@ -40,11 +40,11 @@ def gains(rows: pd.DataFrame) -> list[Plot]:
             first.text(
                 -0.03, place, comparison, transform=first.get_yaxis_transform(), ha="right", va="center", size=7.5
             )
-        figure.text(0.69, 0.28 / figure.get_figheight(), f"Relative gain in {name} (%)", ha="center")
+        figure.text(0.7, 0.28 / figure.get_figheight(), f"Relative gain in {name} (%)", ha="center")
         keys = [Line2D([], [], color=colour, marker="o") for colour in (COLOURS[0], GREY)]
         keys.append(Line2D([], [], color=COLOURS[1], marker="|", linestyle="", markersize=8, markeredgewidth=1.3))
         names = ["appears", "does not appear", "the paper's, on LRE"]
-        figure.legend(keys, names, loc="lower center", bbox_to_anchor=(0.69, 0), ncols=3, borderaxespad=0)
+        figure.legend(keys, names, loc="lower center", bbox_to_anchor=(0.7, 0), ncols=3, borderaxespad=0)
 
     caption = "Lines are paired 95 % intervals over speakers. A gain appears if its whole interval is above zero."
     caption += " The paper's gains are at 30 s, on LRE 2007 and 2009." * (study == "windows")

@@ -65,7 +65,7 @@ def gains(rows: pd.DataFrame) -> list[Table]:
             "Verdict": [Cell(verdict, strong=verdict == "appears") for verdict in chosen["verdict"]],
             f"{name} before": measure(chosen, "baseline_error"),
             "after": measure(chosen, "system_error"),
-            "Gain (95 % interval)": measure(chosen, "gain"),
+            "Gain (95 % interval)": measure(chosen, "gain", sign="+"),
             "Paper's gain": [text or DASH for text in printed],
         }
         if study == "windows":

@@ -1,4 +1,4 @@
-"""Tables for people: read from a run's TSV files, and written as HTML or Markdown."""
+"""Tables for people: read from a run's TSV files, and written as HTML, Markdown, LaTeX or plain text."""
 
 import csv
 import math
@@ -10,8 +10,16 @@ from pathlib import Path
 
 import pandas as pd
 
+from lidkit.io.tables import from_cell
+
 TEXT_COLUMNS = ("system", "systems", "baseline", "reference", "condition", "language")  # even as 001 or nan
-DASH = "\N{EN DASH}"
+DASH, MINUS = "\N{EN DASH}", "\N{MINUS SIGN}"
+LATEX = str.maketrans(
+    {sign: "\\" + sign for sign in "#$%&_{}"}
+    | {sign: f"{{{sign}}}" for sign in "[*"}  # at the start of a row, they would belong to the \\ before it
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "`": r"\textasciigrave{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': "''", "-": "-{}", DASH: "--", MINUS: "$-$"}
+)
 
 
 @dataclass(frozen=True)
@@ -40,12 +48,44 @@ class Table:
 
     def html(self) -> str:
         cells = self._marked(escape, "<b>%s</b>", "<small>%s</small>")
-        return cells.to_html(index=False, escape=False, border=0, classes=f"labels-{self.labels}")
+        kind = "words" if self.labels == cells.shape[1] else f"labels-{self.labels}"
+        return cells.to_html(index=False, escape=False, border=0, classes=kind)
 
     def markdown(self) -> str:
         cells = self._marked(as_markdown, "**%s**", " %s")
         header, *lines = (f"| {' | '.join(line)} |\n" for line in [cells.columns, *cells.to_numpy()])
         return header + "|" + "---|" * self.labels + "--:|" * (cells.shape[1] - self.labels) + "\n" + "".join(lines)
+
+    def latex(self, name: str, remark: str = "") -> str:
+        """A float labelled tab:NAME, which shrinks if it is too wide. It needs only the package graphicx."""
+        cells = self._marked(as_latex, r"\textbf{%s}", r" {\scriptsize %s}")
+        header, *lines = (" & ".join(line) + r" \\" for line in [cells.columns, *cells.to_numpy()])
+        caption = as_latex(f"{self.title}. {self.caption} {remark}")
+        parts = [
+            r"\begin{table*}\centering\small",
+            rf"\caption{{{caption}}}\label{{tab:{name}}}\smallskip",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            r"\begin{tabular}{" + ("l" * self.labels).ljust(cells.shape[1], "r") + r"}\hline",
+            header + r" \hline",
+            *lines,
+            r"\hline\end{tabular}}",
+            r"\end{table*}",
+        ]
+        return "\n".join(parts) + "\n"
+
+    def text(self) -> str:
+        cells = self._marked(lambda text: text.replace(MINUS, "-").replace(DASH, "-"), "%s", " %s")
+        lines = [cells.columns, *cells.to_numpy()]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        forms = (f"{{:{'<' if place < self.labels else '>'}{width}}}" for place, width in enumerate(widths))
+        form = "  " + "   ".join(forms)
+        texts = [f"{self.title}. {self.caption}", *(form.format(*line) for line in lines)]
+        return "".join(f"{text.rstrip()}\n" for text in texts)
+
+
+def as_latex(text: str) -> str:
+    """Text that LaTeX will set as it is."""
+    return re.sub(r"-\{\}(?!-)", "-", " ".join(text.split()).translate(LATEX))  # only -- needs keeping apart
 
 
 def as_markdown(text: str) -> str:
@@ -58,24 +98,30 @@ def read_frame(path: Path) -> pd.DataFrame:
     absent = {name: ["nan", ""] for name in pd.read_csv(path, sep="\t", nrows=0) if name not in TEXT_COLUMNS}
     types = dict.fromkeys(TEXT_COLUMNS, str)
     frame = pd.read_csv(path, sep="\t", quoting=csv.QUOTE_NONE, dtype=types, keep_default_na=False, na_values=absent)
-    return frame.replace(r"^'(?=[=+@-])", "", regex=True)
+    return frame.map(lambda cell: from_cell(cell) if isinstance(cell, str) else cell)
 
 
 def percent(value: float, form: str = ".1f") -> str:
-    return DASH if math.isnan(value) else format(100 * value, form).replace("-", "\N{MINUS SIGN}")
+    return DASH if math.isnan(value) else format(100 * value, form).replace("-", MINUS)
 
 
-def measure(rows: pd.DataFrame, name: str, strong: bool | pd.Series = False) -> pd.Series:
-    """A measure's cells, with its intervals where there are any: Cllr in bits, and all else in per cent."""
+def number(value: float, name: str, sign: str = "") -> str:
+    """A measure's value: Cllr and Cprimary as they are, and all else in per cent."""
+    if name in ("cllr", "cprimary"):
+        return format(value, f"{sign}.2f").replace("-", MINUS)
+    return percent(value, f"{sign}.1f")
 
-    def number(value: float) -> str:
-        return f"{value:.2f}" if name in ("cllr", "cprimary") else percent(value, "+.1f" if name == "gain" else ".1f")
 
-    def cell(value: float, low: float, high: float, strong: bool) -> Cell:
-        return Cell(number(value), "" if math.isnan(low) else f"({number(low)} to {number(high)})", strong)
+def estimate(value: float, low: float, high: float, name: str, strong: bool = False, sign: str = "") -> Cell:
+    """A value with its interval, if it has one."""
+    aside = "" if math.isnan(low) else f"({number(low, name, sign)} to {number(high, name, sign)})"
+    return Cell(number(value, name, sign), aside, strong)
 
-    values = rows.reindex(columns=[name, f"{name}_low", f"{name}_high"]).assign(strong=strong)
-    return values.apply(lambda row: cell(*row), axis=1)
+
+def measure(rows: pd.DataFrame, name: str, strong: bool | pd.Series = False, sign: str = "") -> pd.Series:
+    """A measure's cells, from the columns NAME and, where there are any, NAME_low and NAME_high."""
+    values = rows.reindex(columns=[name, f"{name}_low", f"{name}_high"]).assign(name=name, strong=strong, sign=sign)
+    return values.apply(lambda row: estimate(*row), axis=1)
 
 
 def by_condition(rows: pd.DataFrame, by: list[str], cells: dict[str, pd.Series]) -> pd.DataFrame:
