@@ -62,8 +62,8 @@ def test_copied_folders_are_divided_as_the_originals_are(tmp_path, speakers, see
 @pytest.mark.parametrize(("folder", "name"), [("copy", "renamed {}.flac"), ("16 kHz", "{}.wav")])
 def test_a_recording_in_another_coding_is_known(tmp_path, folder, name):
     rng, originals = np.random.default_rng(0), []
-    for number in range(6):  # they all have one loudness contour, and the same opening
-        samples = np.repeat(np.arange(20) % 3 + 1, 800) * rng.normal(0, 1000, 16000)
+    for number in range(6):  # all have the same opening, and all but the first one loudness contour
+        samples = np.repeat(np.arange(20) % (3 if number else 4) + 1, 800) * rng.normal(0, 1000, 16000)
         samples[:4000] = originals[0][:4000] if originals else samples[:4000]
         originals.append(samples)
         save(tmp_path / f"a/{number}.wav", samples.astype(np.int16))
