@@ -22,7 +22,7 @@ from lidkit.evaluation import nist, scoring
 from lidkit.io import files, owned
 from lidkit.io.datadir.origins import duration_of
 from lidkit.io.scores import ScoreTable
-from lidkit.io.tables import read_labels
+from lidkit.io.tables import read_labels, read_language_map
 
 
 def main() -> None:
@@ -50,7 +50,7 @@ def main() -> None:
             trials.writelines(nist.submission(table, args.year, open_set))
         return
 
-    key, names = scoring.read_key(args.key), read_labels(args.language_map) if args.language_map else {}
+    key, names = scoring.read_key(args.key), read_language_map(args.language_map)
     keys = {args.out: key}
     for segment, condition in (read_labels(args.utt2condition) if args.utt2condition else {}).items():
         if segment in key and duration_of(condition):
