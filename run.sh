@@ -1,15 +1,15 @@
 #!/usr/bin/env bash
-# shellcheck disable=SC2034  # the scripts sourced below use some of the options
+# shellcheck disable=SC2034,SC2154  # the scripts sourced below use some of the options, and set the lists
 # Trains a spoken language recogniser, scores it, and leaves the model in exp/model.
 #
 #   ./run.sh                                        on a demo corpus that it synthesises
 #   ./run.sh --corpus DIR                           on DIR/<language>/[<speaker>/]<file>, or a CSV or TSV manifest
 #   ./run.sh --train DATA --test DATA [--dev DATA]  on Kaldi data directories
 #
-# A second run does only what is out of date, and one that was stopped resumes.
+# The work folder remembers its options, so a later call needs only --work. It does what is out of date.
 set -euo pipefail
 
-corpus=         # a folder of audio, or a manifest
+corpus=         # a folder of audio, a manifest, or a data directory to divide by speaker
 train=          # a data directory to train on
 test=           # a data directory to score
 dev=            # a data directory to calibrate on (default: a fifth of the training speakers)
@@ -17,6 +17,7 @@ targets=        # the languages to tell apart, such as "de en fr" (default: all)
 language_map=   # a file of lines 'label, the label to use instead'
 prepare=        # a script that prepares --corpus (default: local/prepare_corpus.py); its options go after --
 recipe=         # the folder with cmd.sh and conf/ (default: this one)
+defaults=       # a file like that of --config, whose values yield to the work folder's
 work=           # the folder for data/ and exp/ (default: the recipe's)
 
 stage=0         # the first stage to run
@@ -41,6 +42,8 @@ ridge=1000                    # frames that shrink the extractor's matrix; the p
 front_ends_from=              # a model whose extractors are used as they are, so that only back ends train
 pretrained=                   # a Hugging Face name or folder, such as openai/whisper-base, as one more front end
 pretrained_layers=auto        # its layers to use, such as 3; auto chooses by cross-validation
+front_ends=                   # more front ends, each a source and a pooling, such as "mfcc:moments"
+vectors=                      # NAME=FILE: your own vectors, an ark or scp keyed by utterance, as a front end; repeatable
 final_backends="gaussian exemplar_gaussian"  # the back ends, on every front end, that `final` fuses
 final_systems=                # or the systems themselves, such as "w20_gaussian w30_logistic"
 exemplars=auto                # templates for each language; auto is up to 8
@@ -54,37 +57,19 @@ seed=0                        # for the splits and for every model's start
 . "$(dirname "$0")/utils/parse_options.sh"
 # shellcheck source=utils/stages.sh
 . "$(dirname "$0")/utils/stages.sh"
-
-[[ -z $corpus || -z $train$test ]] || fail "give --corpus, or --train and --test, not both."
-[[ $# -eq 0 || -n $prepare || -z $corpus$train ]] || fail "unexpected argument $1. See --help."
-[[ -z $prepare || -n $corpus$train || $stage -gt 0 ]] || fail "this recipe needs --corpus DIR. See --help."
-[[ -n $windows$pretrained ]] || fail "--windows needs at least one length."
-[[ $seed =~ ^[0-9]+$ ]] || fail "--seed takes a whole number from 0."
 root=$(cd "$(dirname "$0")" && pwd)
-recipe=${recipe:-$root}
-work=${work:-$recipe}
-absolute recipe work front_ends_from
-if [[ $external_vad != silero ]]; then absolute external_vad; fi
-for conf in mfcc_config vad_config sdc_config; do [[ -f $recipe/${!conf} ]] || absolute "$conf"; done
-if [[ -d $pretrained ]]; then absolute pretrained; fi
-data=$work/data
-exp=$work/exp
-
-if [[ -z $corpus$train$test ]]; then "$root/utils/setup_env.sh" demo; else "$root/utils/setup_env.sh"; fi
-if [[ -n $pretrained || $device != cpu ]]; then "$root/utils/setup_env.sh" torch; fi
-# shellcheck source=path.sh
-. "$recipe/path.sh"
+# shellcheck source=utils/work_folder.sh
+. "$root/utils/work_folder.sh"
+# shellcheck source=local/ivectors.sh
+. "$root/local/ivectors.sh"
 # shellcheck source=cmd.sh
 if [[ -z $cmd ]]; then . "$recipe/cmd.sh"; fi
 jobs=(--cmd "$cmd" --nj "${nj:-$(default_jobs)}")
-ubm_options=("${jobs[@]}" --device "$device" --sdc-config "$sdc_config" --num-gauss "$num_gauss")
-extractor_options=("${jobs[@]}" --device "$device" --ivector-dim "$ivector_dim" --max-memory "$max_memory"
-  --posterior-scale "$posterior_scale" --ridge "$ridge" --targets "$data/sets/targets")
-# shellcheck source=local/systems.sh
-. "$root/local/systems.sh"
+table=$exp/systems.tsv
+studies=$exp/experiments
 
-# Stage 0 runs in the caller's folder, where the caller's relative paths mean what they should.
-if begin 0 "prepare the data"; then
+# Stage 0 runs in the caller's folder, where the relative paths in the caller's data mean what they should.
+if ! $keeps_sets && begin 0 "prepare the data"; then
   sets=(--prepared "$data/corpus")
   if [[ -n $train$test ]]; then
     sets=(${train:+--train "$train"} ${test:+--test "$test"})
@@ -93,6 +78,7 @@ if begin 0 "prepare the data"; then
   else
     sets=(--prepared "$data/demo")
     cd "$recipe"
+    "$root/utils/setup_env.sh" demo
     start local/prepare_demo.py "${jobs[@]}" "$@" "$data/demo"
   fi
   finish
@@ -103,81 +89,54 @@ cd "$recipe"
 if [[ -e $data/sets/no_refit ]]; then refit=false; fi  # dev may have the test set's speakers
 
 if begin 1 "features, speech decisions, and cuts of 3, 10 and 30 s"; then
-  for set in train dev test; do
-    start steps/make_mfcc.py "${jobs[@]}" --windows "${windows:-20}" --sample-rate "$sample_rate" \
+  for set in ${reference:+train dev test}; do
+    start steps/make_mfcc.py "${jobs[@]}" --windows "$windows" --sample-rate "$sample_rate" \
       --mfcc-config "$mfcc_config" --vad-config "$vad_config" --max-skipped "$max_skipped" \
       "$data/sets/$set" "$exp/mfcc/$set"
   done
   finish
-  for set in train dev; do
-    start steps/make_cuts.py --targets "$data/sets/targets" "$data/sets/$set" "$exp/mfcc/$set/$reference" "$exp/cuts/$set"
-  done
-  start steps/make_cuts.py --kind test "$data/sets/test" "$exp/mfcc/test/$reference" "$exp/cuts/test"
-fi
-
-if [[ -z $front_ends_from ]] && begin 2 "universal background models"; then
-  for w in $ivector_systems; do
-    start steps/train_ubm.py "${ubm_options[@]}" --seed "$seed" \
-      "$exp/mfcc/train/$w" "$exp/ubm/$w"
+  for set in train dev test; do
+    if [[ $set == test ]]; then kind=(--kind test); else kind=(--targets "$data/sets/targets"); fi
+    start steps/make_cuts.py "${kind[@]}" "$data/sets/$set" ${reference:+"$exp/mfcc/$set/$reference"} "$exp/cuts/$set"
   done
 fi
 
-if begin 3 "i-vector extractors"; then
-  for w in $ivector_systems; do
-    if [[ -n $front_ends_from ]]; then
-      start steps/import_front_end.py "$front_ends_from" "$w" "$exp/extractor/$w"
-    else
-      start steps/train_extractor.py "${extractor_options[@]}" --seed "$seed" \
-        "$exp/ubm/$w" "$exp/mfcc/train/$w" "$exp/extractor/$w"
-    fi
-  done
+if ((${#ivectors[@]})); then
+  if [[ -z $front_ends_from ]] && begin 2 "universal background models"; then train_ubms "${ivectors[@]}"; fi
+  if begin 3 "i-vector extractors"; then train_extractors "${ivectors[@]}"; fi
+  if begin 4 "i-vectors"; then extract_ivectors "${ivectors[@]}"; fi
 fi
 
-if begin 4 "i-vectors"; then
-  for w in $ivector_systems; do
-    for set in train dev test; do
-      start steps/extract_ivectors.py "${jobs[@]}" --device "$device" --cuts "$exp/cuts/$set" \
-        "$exp/extractor/$w" "$exp/mfcc/$set/$w" "$exp/vectors/$w/$set"
-    done
-  done
-fi
-
-if [[ -n $pretrained ]] && begin 5 "vectors from $pretrained"; then
+if [[ -n $pretrained$front_ends$vectors ]] && begin 5 "other front ends"; then
   # shellcheck source=/dev/null
   . local/run_pretrained.sh
 fi
 
 if begin 6 "back ends and exemplars, calibrated on held-out speakers"; then
-  for front_end in $front_ends; do
-    backends=$(backends_on "$front_end")
-    [[ -n $backends ]] || continue
-    start local/run_backends.py --cmd "$cmd" --backends "$backends" --targets "$data/sets/targets" --refit "$refit" \
+  for front_end in "${scored[@]}"; do
+    start local/run_backends.py --cmd "$cmd" --table "$table" --targets "$data/sets/targets" --refit "$refit" \
       --exemplars "$exemplars" --exemplars-train-on "$exemplars_train_on" --seed "$seed" "$exp/vectors/$front_end" "$exp"
   done
 fi
 
 if begin 7 "fusion, and the model"; then
-  dev_scores=() test_scores=()
-  for system in $final_systems; do
-    dev_scores+=("$exp/backends/$system/dev/scores.tsv")
-    test_scores+=("$exp/scores/$system/scores.tsv")
-  done
-  start steps/train_fusion.py --cmd "$cmd" "$exp/cuts/dev" "${dev_scores[@]}" "$exp/fusion/final"
+  start steps/train_fusion.py --cmd "$cmd" --table "$table" "$exp/cuts/dev" "$exp/fusion/final"
   finish
-  start steps/apply_fusion.py "$exp/fusion/final" "${test_scores[@]}" "$exp/scores/final"
-  start steps/make_model.py "$exp/fusion/final" "$exp/model"
+  start steps/apply_fusion.py --table "$table" "$exp/fusion/final" "$exp/scores/final"
+  start steps/make_model.py --train "$data/sets/train" "$exp/fusion/final" "$exp/model"
 fi
 
-studies=  # stage 8 sets it, so the report never shows an earlier run's
 if $experiments && begin 8 "the papers' experiments"; then
   # shellcheck source=/dev/null
   . local/run_experiments.sh
 fi
 
 if begin 9 "results"; then
-  start steps/make_results.py "${jobs[@]}" --systems "$systems final" --notes "$data/sets/notes" \
-    "$exp/cuts/test" "$exp/scores" "$exp"
+  start steps/make_results.py "${jobs[@]}" --table "$table" --notes "$data/sets/notes" \
+    ${front_ends_from:+--notes "$exp/extractor/$reference/notes"} "$exp/cuts/test" "$exp/scores" "$exp"
   finish
+  if ! $experiments || [[ ! -d $studies ]]; then studies=; fi
   start steps/make_report.py --sets "$data/sets" ${studies:+--experiments "$studies"} "$exp/cuts/test" "$exp"
 fi
 finish
+utils/work_folder.py finish "$work" stage="$stage" stop_stage="$stop_stage"

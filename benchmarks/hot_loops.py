@@ -14,9 +14,11 @@ from measure import hardware
 from threadpoolctl import threadpool_limits
 
 from lidkit import script
+from lidkit.frontends.cepstra import Cepstra
 from lidkit.frontends.ivector import sizes
-from lidkit.frontends.ivector.extractor import Extractor
+from lidkit.frontends.ivector.pooling import IVector
 from lidkit.frontends.ivector.variability import maximize
+from lidkit.frontends.protocol import FrontEnd
 from lidkit.io import models
 from lidkit.recipe.features import FeatureDir
 
@@ -31,7 +33,7 @@ def rate(operations: float, work: Callable[[], object]) -> float:
     return operations / min(times) / 1e9
 
 
-def least_cosine(extractor: Extractor, statistics: np.ndarray) -> float:
+def least_cosine(extractor: IVector, statistics: np.ndarray) -> float:
     """Between our i-vectors and the float64 solution from the same statistics."""
     loadings = extractor.variability.loadings.astype(np.float64)
     flat, cosines = loadings.reshape(-1, loadings.shape[2]), []
@@ -49,13 +51,15 @@ def main() -> None:
     parser.add_argument("features", type=Path)
     args = parser.parse_args()
 
-    extractor, features = models.load(args.extractor / models.FINAL, Extractor), FeatureDir.read(args.features)
-    ubm, model = extractor.ubm, extractor.variability
-    assert ubm.analysis
+    front_end, features = models.load(args.extractor / models.FINAL, FrontEnd), FeatureDir.read(args.features)
+    source, extractor = front_end.source, front_end.pooling
+    assert isinstance(source, Cepstra) and source.analysis and isinstance(extractor, IVector)
+    model = extractor.variability
     stored = [features[utterance].read() for utterance in list(features.data.utt2spk)[: sizes.BATCH]]
-    utterances, statistics = [ubm.sdc(*pair) for pair in stored], np.array([ubm.statistics(*pair) for pair in stored])
+    utterances = [source.sdc(*pair) for pair in stored]
+    statistics = np.array([extractor.gmm.statistics(values) for values in utterances])
     (c, d, r), n, frames = model.loadings.shape, len(stored), sum(map(len, utterances))
-    square, mfcc = np.ones((2048, 2048), np.float32), ubm.analysis.mfcc
+    square, mfcc = np.ones((2048, 2048), np.float32), source.analysis.mfcc
     audio = np.random.default_rng(0).normal(0, 1000, 10 * mfcc.sample_frequency).astype(np.float32)
     products, total = n * (c * r * r + 2 * c * d * r), model.accumulate([statistics])
 
@@ -68,8 +72,12 @@ def main() -> None:
             100 * len(mfcc(audio)[0]) * 2 * sum(matrix.size for matrix in mfcc._matrices),
             lambda: [mfcc(audio) for _ in range(100)],
         ),
-        ("UBM E-step", frames * 2 * c * (1 + 2 * d), lambda: ubm.gmm.accumulate(utterances)),
-        ("Posteriors and statistics", frames * 2 * c * (1 + 2 * d), lambda: list(map(ubm.gmm.first_order, utterances))),
+        ("UBM E-step", frames * 2 * c * (1 + 2 * d), lambda: extractor.gmm.accumulate(utterances)),
+        (
+            "Posteriors and statistics",
+            frames * 2 * c * (1 + 2 * d),
+            lambda: list(map(extractor.gmm.first_order, utterances)),
+        ),
         ("Extraction", products + n * r**3 / 3, lambda: model.extract(statistics)),
         ("Extractor E-step", 4 * (2 * products + n * r**3), lambda: model.accumulate([statistics] * 4)),
         ("Extractor M-step", c * (r**3 / 3 + 4 * d * r * r), lambda: maximize([total], range(c))),

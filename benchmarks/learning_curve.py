@@ -20,7 +20,7 @@ from lidkit.backends.linear import GaussianClassifier
 from lidkit.backends.training import Examples, fit_calibrated
 from lidkit.evaluation.metrics import Trials
 from lidkit.recipe.backends import DEV_SHARE
-from lidkit.recipe.vectors import read_examples
+from lidkit.recipe.examples import read_examples
 
 SETS = ("train", "dev", "test")
 Sets = tuple[Examples, Examples, Examples]  # one front end's vectors of those

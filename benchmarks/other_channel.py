@@ -39,8 +39,10 @@ def main() -> None:
             labels.append(label)
             speakers.append(clip.client_id)
             for path, model in loaded.items():
-                samples = read_audio(listing.parent / "clips" / clip.path, model.front_ends[0].sample_rate)
-                scores[path].append(model.score([end.summarize(samples)[None] for end in model.front_ends])[0][0])
+                samples = read_audio(
+                    listing.parent / "clips" / clip.path, rate := model.front_ends[0].source.sample_rate
+                )
+                scores[path].append(model.score([summary[None] for summary in model.summarize(samples, rate)])[0][0])
 
     print(f"{len(labels)} clips, {len(set(speakers))} speakers, {len(set(labels))} languages\n")
     print("| Model | Accuracy % | Cavg % (95 %) | Cllr |\n|---|---|---|---|")

@@ -1,26 +1,15 @@
 """Systems, and the model that fuses them. The recipe and `identify` both score through these."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from lidkit.backends.fusion import Fusion
 from lidkit.backends.open_set import OutOfSet
 from lidkit.backends.trained import Backend
-
-
-class FrontEnd(Protocol):
-    """Audio to one vector a segment."""
-
-    @property
-    def sample_rate(self) -> int: ...
-
-    def summarize(self, samples: np.ndarray) -> np.ndarray:
-        """(samples,) on the 16-bit scale -> statistics of a fixed shape, which add up over pieces of audio."""
-
-    def vectors(self, summaries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(segments, ...) statistics -> vectors (segments, R), and seconds of speech (segments,)."""
+from lidkit.features.resample import resample
+from lidkit.frontends.devices import CPU
+from lidkit.frontends.protocol import FrontEnd, summarize
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,15 +42,25 @@ class Model:
     front_ends: list[FrontEnd]
     systems: list[System]
     final: FinalFusion
+    synthetic: bool = False  # whether it learnt from nothing but synthetic speech
 
     @property
     def languages(self) -> list[str]:
         return self.final.languages
 
-    def score(self, summaries: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
-        """Each front end's (segments, ...) statistics -> log-likelihoods, out-of-set ones, and seconds of speech."""
+    def summarize(self, samples: np.ndarray, rate: int) -> list[np.ndarray]:
+        """(samples,) on the 16-bit scale -> each front end's summary, from one pass of each distinct source."""
+        summaries: dict[FrontEnd, np.ndarray] = {}
+        for source in dict.fromkeys(front_end.source for front_end in self.front_ends):
+            sharing = [front_end for front_end in self.front_ends if front_end.source == source]
+            heard = source.hear(source.split(resample(samples, rate, source.sample_rate)))
+            summaries.update(zip(sharing, summarize(sharing, heard), strict=True))
+        return [summaries[front_end] for front_end in self.front_ends]
+
+    def score(self, summaries: list[np.ndarray], device: str = CPU) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+        """Each front end's (segments, 1 + S) summaries -> log-likelihoods, out-of-set ones, and seconds of speech."""
         vectors = {
-            name: front_end.vectors(summary)
+            name: front_end.vectors(summary, device)
             for name, front_end, summary in zip(self.front_end_names, self.front_ends, summaries, strict=True)
         }
         scores = np.array([system.backend(*vectors[system.front_end]) for system in self.systems])

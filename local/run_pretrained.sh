@@ -1,24 +1,37 @@
 # shellcheck shell=bash disable=SC2154  # run.sh sources this, and shares its variables
-# Stage 5: vectors from a pretrained encoder.
+# Stage 5: the front ends other than the windows' i-vectors: --pretrained, --front-ends and --vectors.
 
-start steps/train_pretrained.py "${jobs[@]}" --device "$device" --layers "$pretrained_layers" \
-  --sample-rate "$sample_rate" --targets "$data/sets/targets" --cuts "$exp/cuts/train" \
-  "$pretrained" "$data/sets/train" "$exp/extractor/pretrained"
+sample=("${jobs[@]}" --device "$device" --sample-rate "$sample_rate" --targets "$data/sets/targets" --cuts "$exp/cuts/train")
+listening=()
+if [[ -n $pretrained ]]; then
+  start steps/train_pretrained.py "${sample[@]}" --layers "$pretrained_layers" \
+    "$pretrained" "$data/sets/train" "$exp/extractor/pretrained"
+  listening+=(pretrained)
+fi
+for row in ${joined[@]+"${joined[@]}"}; do
+  read -r name source pooling <<<"$row"
+  start steps/train_front_end.py "${sample[@]}" --seed "$seed" "$source" "$pooling" "$data/sets/train" "$exp/extractor/$name"
+  listening+=("$name")
+done
 finish
 
 for set in train dev test; do
-  case $set in # the encoder is slow, so it hears only what the back ends gain by
+  case $set in # hearing audio is slow, so these hear only what the back ends gain by
     train) needed=(--targets "$data/sets/targets" --conditions "all 3s") ;;
     dev) needed=(--targets "$data/sets/targets") ;;
     test) needed=() ;;
   esac
-  start steps/extract_embeddings.py "${jobs[@]}" --device "$device" --max-skipped "$max_skipped" \
-    --cuts "$exp/cuts/$set" ${needed[@]+"${needed[@]}"} "$exp/extractor/pretrained" "$data/sets/$set" "$exp/embeddings/$set"
-done
-finish
-
-choose_systems "$(pretrained_front_ends)"
-for front_end in $(pretrained_front_ends); do
-  mkdir -p "$exp/vectors/$front_end"
-  for set in train dev test; do ln -sfn "../../embeddings/$set/$front_end" "$exp/vectors/$front_end/$set"; done
+  for name in ${listening[@]+"${listening[@]}"}; do
+    start steps/extract_vectors.py "${jobs[@]}" --device "$device" --max-skipped "$max_skipped" --cuts "$exp/cuts/$set" \
+      ${needed[@]+"${needed[@]}"} "$exp/extractor/$name" "$data/sets/$set" "$exp/vectors/{}/$set"
+  done
+  for n in ${supplied[@]+"${!supplied[@]}"}; do
+    start steps/import_vectors.py --max-skipped "$max_skipped" \
+      "${supplied[n]}" "${supplied_files[n]}" "$exp/cuts/$set" "$exp/vectors/${supplied[n]}/$set"
+  done
+  for name in ${pretrained:+pretrained decoder tokens}; do # an encoder's vectors are also found by set
+    mkdir -p "$exp/embeddings/$set"
+    link=$exp/embeddings/$set/$name
+    [[ -e $link || -L $link ]] || ln -s "../../vectors/$name/$set" "$link"
+  done
 done

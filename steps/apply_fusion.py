@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fuse score tables, given in the order that the fusion was trained with.
+"""Fuse score tables. lidkit's own are matched by system; give any others in the order of the fusion's training.
 
 OUT/scores.tsv holds the closed-set log-likelihoods. With three languages or more, OUT/open_set.tsv holds the
 same with the column `out`, for any other language.
@@ -11,33 +11,34 @@ Example:
 from pathlib import Path
 
 from lidkit import script
-from lidkit.errors import LidkitError
 from lidkit.io import models
 from lidkit.io.scores import ScoreTable
 from lidkit.jobs.step import Step
 from lidkit.model import FinalFusion
-from lidkit.recipe import vectors
+from lidkit.recipe import lineage, systems
+from lidkit.recipe.scores import read_aligned, score_files, write_scores
 
 
 def main() -> None:
     parser = script.parser(__doc__)
+    parser.add_argument("--table", type=Path, help="a run's table of systems, in place of SCORES")
     parser.add_argument("fusion", type=Path, help="the folder that steps/train_fusion.py wrote")
-    parser.add_argument("scores", type=Path, nargs="+", help="each system's score table")
+    parser.add_argument("scores", type=Path, nargs="*", help="each system's score table")
     parser.add_argument("out", type=Path)
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
 
     model = args.fusion / models.FINAL
-    settings = {"order": [table.resolve() for table in args.scores]}
-    step = Step(args.out, settings, [model, *vectors.score_files(args.scores)])
+    final = models.load(model, FinalFusion)
+    tables = [row.scores(args.table.parent) for row in systems.fused(args.table)] if args.table else args.scores
+    tables = lineage.in_order(tables, args.fusion)
+    step = Step(args.out, {"order": [table.resolve() for table in tables]}, [model, *score_files(tables)])
     if step.is_current():
         return
-    final = models.load(model, FinalFusion)
-    if len(args.scores) != len(final.fusion.weights):
-        raise LidkitError(f"{args.fusion} fuses {len(final.fusion.weights)} systems, not {len(args.scores)}.")
-    first, scores, seconds = vectors.read_aligned(args.scores, final.languages)
+    # Among a run's systems, those on the user's own vectors may have no scores for the cuts.
+    first, scores, seconds = read_aligned(tables, final.languages, common=bool(args.table))
     fused, out = final(scores, seconds)
     with step:
-        vectors.write_scores(step.staged(), ScoreTable(first.segments, final.languages, fused), seconds.mean(axis=0))
+        write_scores(step.staged(), ScoreTable(first.segments, final.languages, fused), seconds.mean(axis=0))
         if out is not None:
             ScoreTable(first.segments, final.languages, fused, out).write(step.staged("open_set.tsv"))
 

@@ -58,12 +58,13 @@ def main() -> None:
     parser.add_argument("--max-cuts", type=script.positive, default=60_000, help="training cuts of each duration")
     parser.add_argument("--targets", type=Path, help="a list of the languages to keep (default: all)")
     parser.add_argument("data", type=Path, help="the data directory, which lists even the unreadable utterances")
-    parser.add_argument("features", type=Path, help="a feature directory, whose VAD counts the speech")
+    parser.add_argument("features", type=Path, nargs="?", help="whose VAD counts the speech; without, nothing is cut")
     parser.add_argument("out", type=Path)
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
 
     durations = sorted(set(map(script.positive, args.durations.split())))
-    data, features = DataDir.read(args.data, needs=["utt2lang"] if args.targets else []), FeatureDir.read(args.features)
+    data = DataDir.read(args.data, needs=["utt2lang"] if args.targets else [])
+    features = FeatureDir.read(args.features) if args.features else None
     targets = set(read_list(args.targets)) if args.targets else None
     settings = {
         "kind": args.kind,
@@ -71,7 +72,7 @@ def main() -> None:
         "max_cuts": args.max_cuts,
         "targets": targets and sorted(targets),
     }
-    step = Step(args.out, settings, [*table_files(args.data), *features.files()])
+    step = Step(args.out, settings, [*table_files(args.data), *(features.files() if features else [])])
     if step.is_current():
         return
 
@@ -79,10 +80,12 @@ def main() -> None:
         if targets:
             data = data.subset(utterance for utterance, language in data.utt2lang.items() if language in targets)
         nominal = data.extra.get("utt2condition", {}) if args.kind == "test" else {}
-        if args.kind == "training":
+        if not features or nominal:
+            found = {}
+        elif args.kind == "training":
             found = training_cuts(data, features, durations, args.max_cuts)
         else:
-            found = {} if nominal else test_cuts(data, features, durations)
+            found = test_cuts(data, features, durations)
         sources = {utterance: Cut(utterance) for utterance in data.utt2spk}
         conditions = dict.fromkeys(sources, WHOLE) | nominal
         for condition, listed in found.items():

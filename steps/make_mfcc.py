@@ -19,7 +19,7 @@ from lidkit import script
 from lidkit.errors import LidkitError
 from lidkit.features.sdc import MIN_SPEECH_FRAMES
 from lidkit.features.vad import EnergyVad
-from lidkit.frontends.ivector.ubm import Analysis
+from lidkit.frontends.cepstra import Analysis
 from lidkit.io import models
 from lidkit.io.archive import ArchiveWriter
 from lidkit.io.conf import read_conf, read_mfcc
@@ -96,11 +96,8 @@ def main() -> None:
             for name, offsets in archives.items():
                 table = locations.setdefault((Path(name).parent.name, Path(name).name.split(".")[0]), {})
                 table |= {utterance: f"{step.out / name}:{offset}" for utterance, offset in offsets.items()}
-        try:
+        with step.retrying("mfcc"):
             utterances.report_skipped(data, skipped, step.out / "skipped", args.max_skipped)
-        except LidkitError:
-            step.forget("mfcc")  # the cause may lie outside the data, such as a missing program
-            raise
 
         kept = labels_only(data, data.utt2spk.keys() - skipped.keys())
         for window, analysis in analyses.items():

@@ -11,79 +11,37 @@ Example:
 from pathlib import Path
 
 from lidkit import script
-from lidkit.errors import some
-from lidkit.evaluation import results
 from lidkit.io.datadir import DataDir
-from lidkit.io.datadir.origins import WHOLE, conditions, table_files
-from lidkit.io.files import read_text, write_text
-from lidkit.io.scores import ScoreTable
+from lidkit.io.datadir.origins import table_files
+from lidkit.io.files import read_text
 from lidkit.jobs.step import Step, add_job_options
-from lidkit.recipe.vectors import read_seconds
-
-
-def evaluate(tables: dict[str, Path], data: DataDir) -> list[tuple[list[results.Row], list[results.Row]]]:
-    read = {system: ScoreTable.read(path) for system, path in tables.items()}
-    return [
-        results.evaluate(system, table, data)
-        for system, table in read.items()
-        if table.out is None or not set(data.utt2lang.values()) <= set(table.languages)
-    ]
-
-
-def remarks(data: DataDir, scores: Path, rows: list[results.Row]) -> list[str]:
-    """What the table does not show: segments with no speech, and those too short for a condition."""
-    groups, notes = conditions(data), []
-    whole = groups.pop(WHOLE)
-    if silent := [segment for segment, seconds in zip(whole, read_seconds(scores, whole), strict=True) if not seconds]:
-        notes.append(
-            f"{len(silent)} test segments are unreadable or silent, and count with flat scores: {some(silent)}."
-        )
-    if len(data.utt2spk) > len(whole):  # the durations are cuts of ours, not the key's own
-        for condition in ("10s", "30s"):
-            count = len(groups.get(condition, []))
-            if not any(row["condition"] == condition for row in rows):
-                notes.append(f"There is no {condition} condition: {count} test segments are that long.")
-            elif count < len(whole):
-                notes.append(f"At {condition}, {len(whole) - count} shorter test segments are left out.")
-    return notes
+from lidkit.recipe import results, systems
 
 
 def main() -> None:
     parser = script.parser(__doc__)
     parser.add_argument("--systems", default="final", help="their names, in order")
-    parser.add_argument("--notes", type=Path, help="a file of caveats to print with the table")
+    parser.add_argument("--table", type=Path, help="a run's table of systems, which go before those")
+    parser.add_argument(
+        "--notes", type=Path, action="append", default=[], help="a file of caveats to print with the table"
+    )
     add_job_options(parser)
     parser.add_argument("data", type=Path, help="the test segments, with their languages and speakers")
     parser.add_argument("scores", type=Path)
     parser.add_argument("exp", type=Path)
     args = parser.parse_args()
 
-    tables = {}
-    for system in args.systems.split():
-        tables[system] = last = args.scores / system / "scores.tsv"
-        if last.with_name("open_set.tsv").exists():
-            tables[f"{system}_open_set"] = last.with_name("open_set.tsv")
-    notes = read_text(args.notes).splitlines() if args.notes else []
-    inputs = [*table_files(args.data), *tables.values()]
-    step = Step(
-        args.exp / "results",
-        {"systems": list(tables), "notes": notes},
-        inputs,
-        args.cmd,
-        min(args.nj, len(tables)),
-        exports=[args.exp / "results.tsv"],
-    )
+    tables, names = {}, [row.system for row in systems.read(args.table)] if args.table else []
+    for system in names + args.systems.split():
+        tables[system] = args.scores / system / "scores.tsv"
+        if (open_set := tables[system].with_name("open_set.tsv")).exists():
+            tables[f"{system}_open_set"] = open_set
+    notes = [note for file in args.notes if file.exists() for note in read_text(file).splitlines()]
+    settings, inputs = {"systems": list(tables), "notes": notes}, [*table_files(args.data), *tables.values()]
+    step = Step(args.exp / "results", settings, inputs, args.cmd, min(args.nj, len(tables)), [args.exp / "results.tsv"])
     if not step.is_current():
         with step:
-            data = DataDir.read(args.data, needs=["utt2lang"])
-            tasks = [({system: tables[system] for system in share}, data) for share in step.shares(list(tables))]
-            scored = [system for share in step.map("score", evaluate, tasks) for system in share]
-            rows, by_language = ([row for system in part for row in system] for part in zip(*scored, strict=True))
-            notes += remarks(data, last.parent, rows) + results.interval_notes(rows)
-            results.write_rows(step.staged("results.tsv"), rows)
-            results.write_rows(step.staged("languages.tsv"), by_language)
-            write_text(step.staged("notes"), "".join(f"{note}\n" for note in notes))
-            write_text(step.staged("results.txt"), results.as_text(rows))
+            results.write(step, tables, DataDir.read(args.data, needs=["utt2lang"]), notes)
     print(read_text(step.out / "results.txt") + read_text(step.out / "notes"), end="")
 
 

@@ -1,11 +1,7 @@
 #!/usr/bin/env python3
 """Train a back end on labelled vectors, and calibrate it on held-out speakers.
 
-  gaussian   one Gaussian for each language, with a shared covariance
-  cosine     LDA and WCCN, then the cosine with each language's mean
-  logistic   multiclass logistic regression
-  mapping    for vectors of another recogniser's log-probabilities: which of its languages stand for each of ours
-
+The types are those of lidkit/backends/registry.py, and docs/methods.md describes them.
 OUT/final.json is the back end. OUT/dev/scores.tsv has the held-out scores that fusion is trained on.
 
 Example:
@@ -13,15 +9,16 @@ Example:
 """
 
 from lidkit import script
-from lidkit.recipe import backends as backend
+from lidkit.backends.registry import BACKENDS
+from lidkit.recipe import backends
 
 
 def main() -> None:
     parser = script.parser(__doc__)
-    parser.add_argument("--type", choices=backend.CLASSIC, default="gaussian", help="see above")
-    backend.add_arguments_for_one(parser)
+    parser.add_argument("--type", choices=BACKENDS, default="gaussian", help="the back end")
+    backends.add_arguments_for_one(parser)
     args = parser.parse_args()
-    backend.train({args.out: backend.Plan.classic(args.type, args.train_on)}, args.train, args.dev, args)
+    backends.train({args.out: backends.Plan.of(args.type, args)}, args.train, args.dev, args)
 
 
 if __name__ == "__main__":

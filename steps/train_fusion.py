@@ -8,6 +8,8 @@ Example:
     steps/train_fusion.py exp/cuts/dev exp/backends/w{10,20,30}_gaussian/dev/scores.tsv exp/fusion/final
 """
 
+import json
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -22,12 +24,13 @@ from lidkit.io.datadir.origins import table_files
 from lidkit.io.files import write_text
 from lidkit.jobs.step import Step, add_job_options
 from lidkit.model import FinalFusion
-from lidkit.recipe import vectors
+from lidkit.recipe import lineage, systems
+from lidkit.recipe.scores import read_aligned, score_files
 
 
 def train(folder: Path, tables: list[Path], out: Path) -> None:
     data = DataDir.read(folder, needs=["utt2lang"])
-    first, scores, seconds = vectors.read_aligned(tables, common=True)  # front ends may differ on what is silent
+    first, scores, seconds = read_aligned(tables, common=True)  # front ends may differ on what is silent
     if unknown := [segment for segment in first.segments if segment not in data.utt2lang]:
         raise LidkitError(f"{folder / 'utt2lang'} has no language for {some(unknown)}. Give the data that was scored.")
     number = {language: place for place, language in enumerate(first.languages)}
@@ -41,22 +44,27 @@ def train(folder: Path, tables: list[Path], out: Path) -> None:
     fusion = fit_regularized(scores, labels, duration, speakers[used])
     out_of_set = OutOfSet.fit(fusion(scores, duration), labels, duration)
     models.save(out / models.FINAL, FinalFusion(first.languages, fusion, out_of_set))
-    write_text(out / "inputs", "".join(f"{table.resolve()}\n" for table in tables))
 
 
 def main() -> None:
     parser = script.parser(__doc__)
     add_job_options(parser, split=False)
+    parser.add_argument("--table", type=Path, help="a run's table of systems, in place of SCORES")
     parser.add_argument("data", type=Path, help="a folder with the utt2lang and utt2spk of the scored segments")
-    parser.add_argument("scores", type=Path, nargs="+", help="each system's score table")
+    parser.add_argument("scores", type=Path, nargs="*", help="each system's score table")
     parser.add_argument("out", type=Path)
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
 
-    inputs = [*table_files(args.data), *vectors.score_files(args.scores)]
-    step = Step(args.out, {"order": [table.resolve() for table in args.scores]}, inputs, args.cmd)
+    rows = systems.fused(args.table) if args.table else []
+    if not (tables := [row.dev_scores(args.table.parent) for row in rows] or args.scores):
+        parser.error("give score tables, or --table")
+    lineages = list(map(lineage.trace, tables, [row.front_end for row in rows] or repeat(None)))
+    settings = {"order": [table.resolve() for table in tables], "systems": lineages}
+    step = Step(args.out, settings, [*table_files(args.data), *score_files(tables)], args.cmd)
     if not step.is_current():
         with step:
-            step.run("train", train, args.data, args.scores, step.staged(), memory=1e9)
+            step.run("train", train, args.data, tables, step.staged(), memory=1e9)
+            write_text(step.staged(lineage.RECORD), json.dumps(lineages, indent=1) + "\n")
 
 
 if __name__ == "__main__":

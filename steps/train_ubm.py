@@ -19,14 +19,15 @@ from lidkit import script
 from lidkit.errors import LidkitError
 from lidkit.features.sdc import Sdc
 from lidkit.frontends import devices
+from lidkit.frontends.cepstra import Cepstra
 from lidkit.frontends.ivector import gmm, sizes
-from lidkit.frontends.ivector.ubm import Ubm
+from lidkit.frontends.ivector.pooling import Ubm
 from lidkit.io import models
 from lidkit.io.conf import read_conf
 from lidkit.io.datadir.origins import originals
 from lidkit.jobs import em
 from lidkit.jobs.step import Step, add_job_options
-from lidkit.recipe.features import FeatureDir, Stored
+from lidkit.recipe.features import FeatureDir, StoredFeatures
 
 log = logging.getLogger("lidkit")
 SAMPLE_PER_GAUSSIAN = 200  # frames that the mixture is grown on
@@ -56,20 +57,22 @@ def initialize(features: FeatureDir, sdc: Sdc, size: int | None, seed: int, out:
         raise LidkitError(
             f"{features.path / 'vad.scp'} marks {distinct} frames as speech: too few for {size} Gaussians. {remedy}"
         )
-    models.save(out, Ubm(features.analysis, sdc, gmm.initialize(np.vstack(sample), size, seed)))
+    models.save(out, Ubm(Cepstra(features.analysis, sdc), gmm.initialize(np.vstack(sample), size, seed)))
     return max(sum(counts.values()) // (EM_PER_GAUSSIAN * size), 1)
 
 
-def accumulate(model: Path, share: list[Stored], stride: int, device: str) -> gmm.GmmStatistics:
+def accumulate(model: Path, share: list[StoredFeatures], stride: int, device: str) -> gmm.GmmStatistics:
     ubm = models.load(model, Ubm)
-    return ubm.gmm.accumulate((ubm.sdc(*stored.read())[::stride] for stored in share), device=device)
+    return ubm.gmm.accumulate((ubm.source.sdc(*stored.read())[::stride] for stored in share), device=device)
 
 
 def main() -> None:
     parser = script.parser(__doc__)
     parser.add_argument("--sdc-config", type=Path, help="SDC and normalisation options (default: 2-3-7, by utterance)")
     parser.add_argument("--num-gauss", type=script.size, default="auto", help="auto suits the amount of speech")
-    parser.add_argument("--num-iters", type=script.positive, default=4, help="EM passes over all utterances")
+    parser.add_argument(
+        "--num-iters", type=script.positive, default=gmm.ITERATIONS, help="EM passes over all utterances"
+    )
     parser.add_argument("--seed", type=int, default=0, help="for the sample and the splits")
     devices.add_option(parser)
     add_job_options(parser)
@@ -92,7 +95,8 @@ def main() -> None:
             tasks = [(model, share, stride, args.device) for share in shares]
             parts = step.map(f"acc.{iteration}", accumulate, tasks, memory=400e6, gpu=devices.is_gpu(args.device))
             statistics = reduce(operator.iadd, parts)
-            return Ubm(features.analysis, sdc, models.load(model, Ubm).gmm.update(statistics)), [statistics.objective]
+            ubm = models.load(model, Ubm)
+            return Ubm(ubm.source, ubm.gmm.update(statistics)), [statistics.objective]
 
         em.iterate(step, args.num_iters, improve)
 

@@ -17,8 +17,10 @@ import numpy as np
 import soundfile
 
 import lidkit
+from lidkit.frontends.moments import Moments
 from lidkit.frontends.pretrained.checkpoint import Checkpoint
-from lidkit.frontends.pretrained.front_end import LAYERS, Encoder, Pretrained
+from lidkit.frontends.pretrained.encoder import LAYERS, Encoder
+from lidkit.frontends.protocol import FrontEnd
 from lidkit.io import models
 from lidkit.io.tables import read_table
 
@@ -40,8 +42,9 @@ def main():
     (folder / "expected.json").write_text(json.dumps(dataclasses.asdict(answer), indent=1) + "\n")
 
     # A network is too large to keep, so its front end is stored alone, and names one that is never loaded.
-    encoder = Encoder(Checkpoint("/no/network", "0"), layers=(1,), decoder=True, sample_rate=8000, width=1, tokens=1)
-    models.save(folder / "pretrained.json", Pretrained(encoder, LAYERS, np.array([1.0, 2]), np.array([2.0, 4])))
+    encoder = Encoder(Checkpoint("/no/network", "0"), layers=(1,), decoder=True, sample_rate=8000)
+    pooling = Moments(np.array([1.0, 2]), np.array([2.0, 4]), normalised=True)
+    models.save(folder / "pretrained.json", FrontEnd(encoder, pooling, LAYERS))
 
 
 if __name__ == "__main__":

@@ -18,11 +18,13 @@ from scipy.special import softmax
 import lidkit
 from lidkit.backends.fusion import Fusion
 from lidkit.backends.trained import Backend
+from lidkit.features import pieces
 from lidkit.features.resample import resample
-from lidkit.identify import sources
 from lidkit.identify.recogniser import Recogniser
 from lidkit.io import models
+from lidkit.io.archive import read_archive
 from lidkit.io.audio import read_audio
+from lidkit.io.datadir import DataDir
 from lidkit.io.scores import ScoreTable
 from lidkit.io.tables import read_labels, read_table
 from lidkit.model import FinalFusion, Model, System
@@ -138,10 +140,26 @@ def test_a_scrap_is_no_speech(recogniser, count):
     assert recogniser.identify(noise(1)[:count], RATE, timeline=True).language is None
 
 
-def test_the_first_answer_is_like_the_later_ones(model, clips):
-    fresh = lidkit.load(model)  # its first i-vector is worked out another way
-    first, second = (fresh.identify(clips["german"]).posteriors for _ in range(2))
-    assert first == pytest.approx(second, abs=1e-4)
+def test_a_lone_clip_gets_the_answer_that_it_gets_in_a_batch(model, recogniser, clips):
+    (line,), _ = identify(model, clips["german"])  # its i-vectors are worked out another way
+    assert line["posteriors"] == pytest.approx(recogniser.identify(clips["german"]).posteriors, abs=1e-4)
+
+
+def test_a_model_of_synthetic_speech_says_so(model, clips):
+    assert "only synthetic speech" in identify(model, clips["thai"])[1]
+
+
+def test_a_long_recording_gets_the_same_vector_from_the_recipe(recipe, recogniser, speech, tmp_path):
+    samples = np.concatenate([np.resize(speech["german"], 240 * RATE), np.resize(speech["thai"], 160 * RATE) / 10])
+    soundfile.write(tmp_path / "long.wav", samples, RATE, "FLOAT")
+    DataDir({"long": "long"}, wav={"long": str(tmp_path / "long.wav")}).write(tmp_path / "data")
+    configs = ["--mfcc-config", "conf/mfcc.conf", "--vad-config", "conf/vad.conf", "--windows", "20"]
+    call("steps/make_mfcc.py", *configs, tmp_path / "data", tmp_path / "mfcc")
+    call("steps/extract_vectors.py", recipe / "exp/extractor/w20", tmp_path / "mfcc/w20", tmp_path / "vectors")
+    ((_, stored),) = read_archive(tmp_path / "vectors/ivector.scp")
+    place, blocks = recogniser.model.front_end_names.index("w20"), np.array_split(32768 * samples, 77)
+    summary = sum(recogniser.model.summarize(piece, RATE)[place] for _, piece in pieces.pieces(blocks, RATE))
+    np.testing.assert_allclose(recogniser.model.front_ends[place].vectors(summary[None])[0][0], stored, atol=0.02)
 
 
 def test_candidates_renormalise(recogniser, clips):
@@ -182,8 +200,8 @@ def test_two_languages_give_two_stretches_in_the_files_own_time(model, speech, t
 
 
 def test_a_change_of_language_needs_no_pause_and_may_follow_a_piece(recogniser, speech, monkeypatch):
-    monkeypatch.setattr(sources, "PIECE_SECONDS", 11)
-    monkeypatch.setattr(sources, "WHOLE_SECONDS", 14)
+    monkeypatch.setattr(pieces, "PIECE_SECONDS", 11)
+    monkeypatch.setattr(pieces, "WHOLE_SECONDS", 14)
     samples = np.concatenate([np.resize(speech[language], 20 * RATE) for language in ("thai", "german")])
     first, second = recogniser.identify(samples, RATE, timeline=True).timeline
     assert (first.start, first.language, second.language, second.end) == (0, "thai", "german", 40)
@@ -195,7 +213,7 @@ def test_each_side_of_a_call_has_its_language_and_mixing_is_said(model, recognis
     soundfile.write(tmp_path / "call.flac", sides, RATE)
     assert "mixing its 2 channels" in identify(model, tmp_path / "call.flac")[1]
     (line,), notices = identify(model, tmp_path / "call.flac", "--channel", "2")
-    assert (line["language"], notices) == ("thai", "")
+    assert line["language"] == "thai" and "mixing" not in notices
     assert recogniser.identify(tmp_path / "call.flac", channel=1).language == "german"
     assert recogniser.identify(sides, RATE, channel=2).posteriors == pytest.approx(line["posteriors"], abs=1e-3)
 
@@ -261,8 +279,8 @@ def test_a_slow_batch_shows_a_bar_on_a_terminal_and_keeps_it_out_of_the_answers(
 
 
 def test_memory_does_not_grow_with_the_recording(recogniser, speech, tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "PIECE_SECONDS", 20)
-    monkeypatch.setattr(sources, "WHOLE_SECONDS", 25)
+    monkeypatch.setattr(pieces, "PIECE_SECONDS", 20)
+    monkeypatch.setattr(pieces, "WHOLE_SECONDS", 25)
     peaks, seconds = [], []
     for minutes in (1, 6):
         soundfile.write(tmp_path / "long.wav", np.resize(speech["german"], minutes * 60 * RATE), RATE)
@@ -288,7 +306,7 @@ assert dict(os.environ) == before and not logging.root.handlers
 assert not {"sklearn", "pandas", "matplotlib", "torch", "scipy.optimize", "scipy.signal"} & set(sys.modules)
 """
     done = call(sys.executable, "-c", program, model, clips["thai"])
-    assert done.stdout + done.stderr == ""
+    assert done.stdout == "" and len(done.stderr.splitlines()) == 1  # which says that the model is synthetic
 
 
 def test_the_headline_agrees_with_the_timeline_whichever_clip_is_loudest(recogniser, speech):

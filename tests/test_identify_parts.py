@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from lidkit.corpora import synthetic
+from lidkit.features import pieces
 from lidkit.features.resample import resample
-from lidkit.identify import sources, timeline
+from lidkit.identify import timeline
 from lidkit.identify.answers import Identification, Stretch
 from lidkit.identify.gate import speech_spans
 from lidkit.identify.output import Rttm
@@ -63,9 +64,10 @@ def test_the_gate_keeps_speech_that_the_network_misses(shared, clip):
 def test_pieces_cover_the_recording_whatever_the_blocks(seconds):
     samples = np.arange(seconds)
     cuts = np.sort(np.random.default_rng(seconds).integers(0, seconds, 9))
-    found = list(sources.pieces(np.split(samples, cuts), 1))
+    found = list(pieces.pieces(np.split(samples, cuts), 1))
     assert np.array_equal(np.concatenate([piece for _, piece in found]), samples)
     assert [start for start, _ in found] == [piece[0] for _, piece in found] == list(range(0, 240 * len(found), 240))
+    assert [len(piece) for _, piece in found] == list(map(len, pieces.split(samples, 1)))
     assert min(seconds, 61) <= len(found[-1][1]) <= 300
 
 

@@ -67,7 +67,7 @@ def test_a_corpus_folder_stands_alone_and_can_be_moved(recipe, tmp_path):
     call("lidkit", "new", tmp_path / "first", "--recipe", recipe)
     folder = (tmp_path / "first").rename(tmp_path / "it's moved")
     assert all(path.resolve(strict=True).is_relative_to(folder) for path in folder.rglob("*"))
-    assert (folder / "conf/run.conf").read_text() == (ROOT / "egs" / recipe / "v1/conf/run.conf").read_text()
+    assert (folder / "run.conf").read_text() == (ROOT / "egs" / recipe / "v1/run.conf").read_text()
     assert "./run.sh --corpus DIR" in call(folder / "run.sh", "--help", cwd=tmp_path, env=OUTSIDE).stdout
 
 
@@ -125,7 +125,7 @@ def train_and_identify(tmp_path):
     assert len(answers) == 4 and all(set(answer["posteriors"]) == {"english", "thai"} for answer in answers)
 
     call(programs / "lidkit", "new", "lre", "--recipe", "lre07", **outside)
-    assert "num_gauss=1024" in (tmp_path / "lre/conf/run.conf").read_text()
+    assert "experiments=true" in (tmp_path / "lre/run.conf").read_text()
     assert (tmp_path / "lre/conf/languages/lre07_targets.txt").is_file()
     return printed
 

@@ -4,6 +4,7 @@ import importlib.util
 import json
 import os
 import shutil
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -13,11 +14,14 @@ from conftest import call, require
 from lidkit.backends.mapping import MappingClassifier
 from lidkit.backends.probabilities import log_posteriors
 from lidkit.errors import LidkitError
+from lidkit.frontends.moments import Moments
 from lidkit.frontends.pretrained.checkpoint import Checkpoint
-from lidkit.frontends.pretrained.front_end import PIECE, Encoder, Pretrained, embeddings
+from lidkit.frontends.pretrained.encoder import PIECE, Encoder
+from lidkit.frontends.protocol import FrontEnd, hear_segments, summarize
 from lidkit.io import models
 from lidkit.io.audio import read_audio
 from lidkit.io.datadir import DataDir
+from lidkit.recipe.plan import Plan
 from lidkit.recipe.vectors import read_vectors
 
 RATE = 16000
@@ -64,16 +68,30 @@ def sound(seconds, seed=0, pitch=440, rate=RATE):
 
 
 def encoder_of(name, layers=(2,), decoder=False, rate=RATE):
-    checkpoint = Checkpoint.find(str(name))
-    return Encoder(checkpoint, layers, decoder, rate, checkpoint.shape()[1], len(checkpoint.language_tokens()))
+    return Encoder(Checkpoint.find(str(name)), layers, decoder, rate)
+
+
+def front_ends(encoder):
+    """One for each stream, whose vectors are its moments as they are."""
+    width = encoder.checkpoint.shape()[1]
+    sizes = [2 * width * len(encoder.layers), width, len(encoder.checkpoint.language_tokens())]
+    return [
+        FrontEnd(encoder, Moments(np.zeros(size), np.ones(size), stream == "pretrained", normalised=True), stream)
+        for stream, size in zip(encoder.streams, sizes, strict=False)
+    ]
 
 
 def summaries(encoder, segments, device="cpu"):
-    return np.array([summary for _, summary in encoder.summarize(enumerate(segments), device)])
+    """Each segment's seconds of speech, and then all its streams' statistics."""
+    heard = (
+        summarize(front_ends(encoder), pieces) for _, pieces in hear_segments(encoder, enumerate(segments), device)
+    )
+    return np.array([np.hstack([parts[0][0], *(part[1:] for part in parts)]) for parts in heard])
 
 
 def embed(encoder, samples):
-    return embeddings(summaries(encoder, [samples]))[0][0]
+    (summary,) = summaries(encoder, [samples])
+    return summary[1:] / summary[0]
 
 
 def statistics(frames):
@@ -122,7 +140,7 @@ def test_a_shallow_setting_computes_nothing_deeper_and_gives_the_same_layer(fold
     shallow, full = encoder_of(folders / "whisper"), encoder_of(folders / "whisper", decoder=True)
     model = networks.load(shallow.checkpoint, (2,), False, "cpu").model
     assert (len(model.encoder.layers), len(model.decoder.layers)) == (2, 0)
-    np.testing.assert_array_equal(embed(shallow, sound(1)), embed(full, sound(1))[full.parts()["pretrained"]])
+    np.testing.assert_array_equal(embed(shallow, sound(1)), embed(full, sound(1))[:32])
 
 
 @pytest.mark.parametrize("name", ["whisper", "wav2vec2"])
@@ -156,8 +174,8 @@ def test_the_sample_rate_sets_the_band(folders):
 
 @pytest.mark.parametrize("samples", [np.zeros(0), np.zeros(RATE), np.full(RATE, 900.0), sound(0.05), 1e30 * sound(1)])
 def test_no_speech_gives_zeros(folders, samples):
-    front_end = Pretrained(encoder_of(folders / "whisper"), "pretrained", np.ones(32), np.ones(32))
-    vectors, seconds = front_end.vectors(front_end.summarize(samples)[None])
+    (front_end,) = front_ends(encoder_of(folders / "whisper"))
+    vectors, seconds = front_end.vectors(summaries(front_end.source, [samples]))
     assert not vectors.any() and not seconds.any()
 
 
@@ -237,14 +255,15 @@ def test_the_recipe_learns_new_classes_and_identify_agrees(run, folders):
     assert "chose layer" in done.stderr
     model, test = models.load(work / "exp/model/model.json", Model), DataDir.read(work / "data/sets/test")
     assert model.front_end_names == ["pretrained", "decoder", "tokens"]
-    assert model.front_ends[0].encoder.checkpoint == Checkpoint.find(str(folders / "whisper"))
+    assert model.front_ends[0].source.checkpoint == Checkpoint.find(str(folders / "whisper"))
     assert not any("@speed" in line for line in (work / "exp/vectors/pretrained/train/utt2spk").read_text().split())
 
     expected = ScoreTable.read(work / "exp/scores/final/scores.tsv").select(list(test.utt2spk)).values
     assert [model.languages[best] for best in expected.argmax(axis=1)] == list(test.utt2lang.values())
     audio = [read_audio(test.wav[utterance], 8000) for utterance in test.utt2spk]
-    heard = [[front_end.summarize(samples) for front_end in model.front_ends] for samples in audio]
-    np.testing.assert_allclose(model.score(list(np.swapaxes(heard, 0, 1)))[0], expected, atol=1e-3)
+    heard = zip(*(model.summarize(samples, 8000) for samples in audio), strict=True)
+    np.testing.assert_allclose(model.score(list(map(np.array, heard)))[0], expected, atol=1e-3)
+    assert (work / "exp/embeddings/test/tokens/ivector.scp").exists()
 
 
 def test_extraction_survives_an_unreadable_file_with_any_number_of_jobs(run, tmp_path):
@@ -276,17 +295,16 @@ def test_a_bad_request_gets_one_message(run, folders, tmp_path, name, layers, me
 
 
 @pytest.mark.parametrize(
-    ("options", "made", "trained", "fused"),
+    ("options", "trained", "fused"),
     [
-        ("", "final.json", "w20", "w20_gaussian pretrained_cosine"),
-        ("windows=", "decoder/final.json", "", "pretrained_cosine decoder_cosine tokens_mapping"),
-        ("final_systems='w10_cosine pretrained_cosine'", "final.json", "w10 w20", "w10_cosine pretrained_cosine"),
-        ("pretrained=", "decoder/final.json", "w10 w20", "w10_cosine w20_cosine"),
+        ({"pretrained_layers": "2"}, "w20", "w20_gaussian pretrained_cosine"),
+        ({"windows": ""}, "", "pretrained_cosine decoder_cosine tokens_mapping"),
+        ({"final_systems": "w10_cosine pretrained_cosine"}, "w10 w20", "w10_cosine pretrained_cosine"),
+        ({"pretrained": ""}, "w10 w20", "w10_cosine w20_cosine"),
     ],
 )
-def test_what_final_fuses(tmp_path, options, made, trained, fused):
-    (file := tmp_path / "extractor/pretrained" / made).parent.mkdir(parents=True)
-    file.touch()
-    defaults = "exp=$0 stage=6 windows='10 20' pretrained=name experiments=false final_backends=cosine final_systems="
-    script = f"set -eu; {defaults} {options}; . local/systems.sh; echo $ivector_systems; echo $final_systems"
-    assert call("bash", "-c", script, tmp_path).stdout.splitlines() == [trained, fused]
+def test_what_final_fuses(folders, options, trained, fused):
+    usual = {"windows": "10 20", "pretrained": str(folders / "whisper"), "pretrained_layers": "auto", "seed": "0"}
+    plan = Plan.of(defaultdict(str, usual | {"final_backends": "cosine"} | options))
+    assert [front_end.name for front_end in plan.ivectors] == trained.split()
+    assert {row.system for row in plan.systems if row.fused} == set(fused.split())

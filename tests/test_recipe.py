@@ -30,7 +30,11 @@ def scores(work, system="final"):
 
 
 def dates(work):
-    return {path: path.stat().st_mtime_ns for path in work.rglob("*") if path.is_file()}
+    return {
+        path: path.stat().st_mtime_ns
+        for path in work.rglob("*")
+        if path.is_file() and path.name not in ("run.json", ".run.lock", ".written")
+    }
 
 
 def test_the_demo_learns_and_says_that_it_is_synthetic(recipe):
@@ -164,7 +168,7 @@ def test_an_outdated_language_code_is_reported_and_a_map_resolves_it(tmp_path):
         (["--train", "somewhere"], "--test"),
         (["--stage", "one"], "--stage"),
         (["--final-systems", "w99_gaussian"], "w99_gaussian"),
-        (["--stage", "3"], "does not exist"),
+        (["--stage", "3"], "missing"),
     ],
 )
 def test_a_wrong_command_gets_a_message(options, message, tmp_path):

@@ -3,7 +3,6 @@
 import importlib.util
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,12 +10,13 @@ import soundfile
 from conftest import ROOT, call, require
 from test_features import babble
 
-from lidkit.frontends.ivector.extractor import Extractor
+from lidkit.frontends.protocol import FrontEnd
 from lidkit.io import models
 from lidkit.io.archive import ArchiveWriter, read_archive
 from lidkit.io.datadir import DataDir
 from lidkit.io.scores import ScoreTable
 from lidkit.io.tables import read_table, write_table
+from lidkit.recipe import systems
 
 MFCC = ["steps/make_mfcc.py", "--mfcc-config", "conf/mfcc.conf", "--vad-config", "conf/vad.conf", "--windows", "20"]
 
@@ -128,7 +128,7 @@ def test_an_extractor_is_not_used_once_its_ubm_has_changed(exp, tmp_path):
     said = call("steps/extract_ivectors.py", extractor, features, tmp_path / "out", ok=False).stderr
     assert str(extractor) in said and str(ubm / "final.json") in said
     call(*train)
-    assert models.load(extractor / "final.json", Extractor).variability.loadings.shape[0] == 16
+    assert models.load(extractor / "final.json", FrontEnd).pooling.variability.loadings.shape[0] == 16
 
 
 def test_no_frames_to_train_on(exp, tmp_path):
@@ -180,7 +180,7 @@ def test_a_killed_job_is_named_and_the_rerun_resumes_to_the_same_model(exp, tmp_
     assert "resuming after iteration 2 of 5" in call(*train).stderr
     first, *rest = (tmp_path / "calls").read_text().splitlines()
     assert "JOB=2:2" in first and "acc.3" in first and len(rest) == 5
-    resumed, whole = (models.load(folder / "final.json", Extractor) for folder in (out, exp / "extractor"))
+    resumed, whole = (models.load(folder / "final.json", FrontEnd).pooling for folder in (out, exp / "extractor"))
     np.testing.assert_allclose(resumed.variability.loadings, whole.variability.loadings, atol=1e-4)
 
 
@@ -189,7 +189,9 @@ def test_statistics_beyond_the_disk_limit_are_made_afresh_to_the_same_model(jobs
     sizes = runner(tmp_path, f"cat {tmp_path}/out/.partial/*/*/statistics.* 2>/dev/null | wc -c >{tmp_path}/size")
     options = ["--ivector-dim", 3, "--max-disk", "4K", "--nj", jobs, "--cmd", sizes]
     call("steps/train_extractor.py", *options, exp / "ubm", exp / "mfcc/w20", tmp_path / "out")
-    ours, whole = (models.load(folder / "final.json", Extractor) for folder in (tmp_path / "out", exp / "extractor"))
+    ours, whole = (
+        models.load(folder / "final.json", FrontEnd).pooling for folder in (tmp_path / "out", exp / "extractor")
+    )
     np.testing.assert_allclose(ours.variability.loadings, whole.variability.loadings, atol=1e-4)
     assert int((tmp_path / "size").read_text()) == 2 * 4 * 8 * 81  # two utterances of the ten
 
@@ -273,10 +275,7 @@ def test_back_ends_work_alone_on_anyones_vectors(shared, tmp_path):
 
 
 def test_fusion_matches_rows_and_columns_by_name(recipe, tmp_path):
-    tables = [
-        recipe / f"exp/scores/{Path(line).parts[-3]}/scores.tsv"
-        for line in (recipe / "exp/fusion/final/inputs").read_text().splitlines()
-    ]
+    tables = [row.scores(recipe / "exp") for row in systems.fused(recipe / "exp/systems.tsv")]
     last = ScoreTable.read(tables[-1])
     shutil.copy(tables[-1].with_name("utt2speech"), tmp_path)
     last.select(last.segments[::-1], last.languages[::-1]).write(tmp_path / "scores.tsv")
@@ -291,6 +290,29 @@ def test_fusion_matches_rows_and_columns_by_name(recipe, tmp_path):
     assert (tmp_path / "out/scores.tsv").read_text() == (recipe / "exp/scores/final/scores.tsv").read_text()
     last.select(last.segments[1:]).write(tmp_path / "scores.tsv")
     assert last.segments[0] in call(*apply, ok=False).stderr
+
+
+def test_fusion_matches_tables_by_system_whatever_their_order_and_folders(recipe, tmp_path):
+    tables = [row.scores(recipe / "exp") for row in systems.fused(recipe / "exp/systems.tsv")][::-1]
+    tables[0] = shutil.copytree(tables[0].parent, tmp_path / "renamed") / "scores.tsv"
+    call("steps/apply_fusion.py", recipe / "exp/fusion/final", *tables, tmp_path / "out")
+    assert (tmp_path / "out/scores.tsv").read_text() == (recipe / "exp/scores/final/scores.tsv").read_text()
+    for stranger in (recipe / "exp/scores/w20_cosine/scores.tsv", tables[1]):
+        command = ["steps/apply_fusion.py", recipe / "exp/fusion/final", stranger, *tables[1:], tmp_path / "out"]
+        assert "one table of each" in call(*command, ok=False).stderr
+
+
+def test_a_model_is_not_made_of_parts_that_do_not_belong_together(recipe, tmp_path):
+    features, vectors, backend = recipe / "exp/mfcc/dev/w20", tmp_path / "vectors", tmp_path / "backend"
+    train = ["steps/train_extractor.py", "--ivector-dim", 3, "--num-iters", 1, recipe / "exp/ubm/w20", features]
+    call(*train, tmp_path / "extractor")
+    call("steps/extract_vectors.py", tmp_path / "extractor", features, vectors)
+    call("steps/train_backend.py", "--dev", vectors, vectors, backend)
+    call("steps/train_fusion.py", vectors, backend / "dev/scores.tsv", tmp_path / "fusion")
+    call(*train, "--seed", 1, tmp_path / "extractor")
+    shutil.rmtree(vectors)
+    assert "trained again" in call("steps/make_model.py", tmp_path / "fusion", tmp_path / "model", ok=False).stderr
+    assert not (tmp_path / "model/model.json").exists()
 
 
 def test_vectors_of_another_extractor_are_refused(recipe, tmp_path):

@@ -1,7 +1,7 @@
 """Models of every format so far still open and score alike. tests/make_stored_model.py says how they are made."""
 
+import dataclasses
 import json
-import re
 import shutil
 
 import numpy as np
@@ -9,7 +9,9 @@ import pytest
 from conftest import ROOT, call
 
 import lidkit
-from lidkit.frontends.pretrained.front_end import Pretrained
+from lidkit.backends.layers import Chain
+from lidkit.features import vad
+from lidkit.frontends.protocol import Frames, FrontEnd
 from lidkit.io import models
 
 FOLDERS = [ROOT / "tests/stored" / f"format{number}" for number in range(1, models.FORMAT + 1)]
@@ -19,16 +21,52 @@ FOLDERS = [ROOT / "tests/stored" / f"format{number}" for number in range(1, mode
 def test_a_stored_model_gives_its_stored_answer(folder):
     expected = json.loads((folder / "expected.json").read_text())
     answer = lidkit.load(folder).identify(folder / "clip.wav", open_set=True, gate=False)
+    exact = folder != FOLDERS[0]  # format 1's answer was stored under the speech detector that one loud moment blinds
+    assert list(answer.posteriors) == list(expected["posteriors"])
+    assert answer.posteriors == pytest.approx(expected["posteriors"], abs=1e-3 if exact else 0.05)
+    assert answer.speech_seconds == pytest.approx(expected["speech_seconds"], abs=0.02 if exact else 0.2)
+
+    front_end = models.load(folder / "pretrained.json", FrontEnd)
+    summary = front_end.summarize(
+        {"pretrained": Frames(np.array([[[2.0]], [[4.0]]]), 2)}
+    )  # mean 3; one feature, so no deviation
+    vectors, seconds = front_end.vectors(summary[None])
+    assert (vectors.tolist(), seconds.tolist()) == ([[1, -0.5]], [2])
+
+
+def test_format_1_scores_exactly_as_it_did_with_its_own_speech_detector(monkeypatch):
+    monkeypatch.setattr(vad, "_follow_speech", lambda levels, _: vad._follow_loudest(levels))
+    answer = lidkit.load(FOLDERS[0]).identify(FOLDERS[0] / "clip.wav", open_set=True, gate=False)
+    expected = json.loads((FOLDERS[0] / "expected.json").read_text())
     assert answer.posteriors == pytest.approx(expected["posteriors"], abs=1e-3)
-    assert answer.speech_seconds == pytest.approx(expected["speech_seconds"], abs=0.02)
-
-    vectors, seconds = models.load(folder / "pretrained.json", Pretrained).vectors(np.array([[2.0, 6, 20, 0, 0]]))
-    assert (vectors.tolist(), seconds.tolist()) == ([[1, 2]], [2])
 
 
-def test_the_newest_holds_every_class():
-    text = "".join(path.read_text() for path in FOLDERS[-1].glob("*.json"))
-    assert set(re.findall(r'"class": "(\w+)"', text)) == set(models.CLASSES)
+def test_format_1_follows_the_level_of_the_speech():
+    assert {end.source.analysis.vad.vad_type for end in lidkit.load(FOLDERS[0]).model.front_ends} == {"local"}
+
+
+@dataclasses.dataclass
+class Outsider:
+    pass
+
+
+@pytest.mark.parametrize("part", [lambda vectors: vectors, {"a": 1}, Outsider(), np.array([None])])
+def test_what_could_not_be_loaded_is_not_saved(part, tmp_path):
+    with pytest.raises(lidkit.LidkitError, match="a model cannot hold"):
+        models.save(tmp_path / "final.json", Chain([part]))
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "complaint"),
+    [("os:system", "no part of a model"), ("lidkit.model:np.load", "no part"), ("lidkit.backends.mine:Mine", "lacks")],
+)
+def test_a_model_can_name_only_lidkits_own_parts(name, complaint, tmp_path):
+    tree = {"class": name}
+    document = {"format": models.FORMAT, "arrays": [], "checksum": models._checksum(tree), "content": tree}
+    (tmp_path / "model.json").write_text(json.dumps(document))
+    with pytest.raises(lidkit.LidkitError, match=complaint):
+        lidkit.load(tmp_path)
 
 
 def flip(data):

@@ -8,7 +8,8 @@
 # The options are the unindented lower-case assignments above that line, and `cmd` if cmd.sh is sourced
 # there; `name=$(...)` counts only if it has a comment. An option that defaults to true or false takes
 # nothing else. `--config FILE` sources name=value lines first, so flags win. `--help` prints the script's
-# opening comment and its options. Works in Bash 3.2.
+# opening comment and its options. An option whose comment says "repeatable" keeps every value, one to a line.
+# Afterwards, $options_all has the options' names and $options_given those that the caller set. Works in Bash 3.2.
 
 _options_fail() {
   printf '%s: error: %s\n' "${0##*/}" "$1" >&2
@@ -64,7 +65,7 @@ _options_has() {
 }
 
 # Sources a configuration file. A misspelt name would otherwise be set, and silently have no effect.
-_options_source() {
+options_source() {
   local _text _line _name _rest _number=0
   local _setting='^[[:space:]]*(export +)?([-[:alnum:]_]+)(.*)' _environment='^[[:space:]]*export +[[:upper:]]'
   local _loose_space=$'^=[^"\'$\\\\(;#[:space:]]*[[:space:]]+[^#[:space:]]'
@@ -79,6 +80,7 @@ _options_source() {
     _name=${BASH_REMATCH[2]} _rest=${BASH_REMATCH[3]}
     if [[ $_name != *-* && $_rest == =* && ! $_rest =~ $_loose_space ]]; then
       _options_has "$_name" || _options_fail "$1, line $_number: unknown option $_name."
+      options_given+=" $_name"
     elif [[ $_name == *-* || $_rest == [=:]* || $_rest == ' ='* ]] || _options_has "$_name"; then
       _options_fail "$1, line $_number: write a setting as some_name=value or some_name=\"two words\"."
     fi
@@ -90,7 +92,7 @@ _options_source() {
 
 # Sets the variables, and _options_used to the number of arguments that were options.
 _options_parse() {
-  local _total=$# _flag _name _value _comment _switches='' _index _names=() _values=()
+  local _total=$# _flag _name _value _comment _switches='' _flagged='' _index _names=() _values=()
   while [[ ${1:-} == --?* || ${1:-} == -h ]]; do
     _flag=${1%%=*}
     _name=${_flag#--}
@@ -116,14 +118,21 @@ _options_parse() {
 
   while read -r _name _comment; do
     if [[ -z $_name ]]; then continue; fi
+    options_all+=" $_name"
     case ${!_name:-} in true | false) _switches="$_switches $_name" ;; esac
   done <<<"$_options_list"
   for ((_index = 0; _index < ${#_names[@]}; _index++)); do
-    if [[ ${_names[_index]} == config ]]; then _options_source "${_values[_index]}"; fi
+    if [[ ${_names[_index]} == config ]]; then options_source "${_values[_index]}"; fi
   done
   for ((_index = 0; _index < ${#_names[@]}; _index++)); do
+    _name=${_names[_index]} _value=${_values[_index]}
+    if [[ $_name == config ]]; then continue; fi
+    if [[ "$_flagged " == *" $_name "* && $(grep "^$_name " <<<"$_options_list") == *repeatable* ]]; then
+      _value=${!_name}$'\n'$_value
+    fi
+    _flagged+=" $_name" options_given+=" $_name"
     # Not `printf -v`: in Bash 3.2 it does not assign an empty value.
-    IFS= read -r -d '' "${_names[_index]}" < <(printf '%s\0' "${_values[_index]}")
+    IFS= read -r -d '' "$_name" < <(printf '%s\0' "$_value")
   done
   for _name in $_switches; do
     case ${!_name} in
@@ -135,6 +144,7 @@ _options_parse() {
 
 _options_text=$(_options_preamble "${BASH_SOURCE[1]:-$0}" "${BASH_LINENO[0]}") || exit 1
 _options_list=$(_options_declared <<<"$_options_text")
+options_all='' options_given=''
 _options_parse ${1+"$@"}
 shift "$_options_used"
-unset _options_text _options_list _options_used
+unset _options_text _options_used

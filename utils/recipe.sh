@@ -9,7 +9,7 @@ options=()
 while (($#)); do
   if [[ $1 == --help || $1 == -h ]]; then
     sed -n -e '/^#!/d' -e '/^#/!q' -e 's/^# \{0,1\}//p' "$0"
-    "$driver" --config "$recipe/conf/run.conf" --help | sed -n '/^Options:/,$p'
+    "$driver" --help | sed -n '/^Options:/,$p'
     exit
   elif [[ " $prepare_options " != *" ${1%%=*} "* ]]; then
     options+=("$1")
@@ -22,5 +22,5 @@ while (($#)); do
   shift
 done
 
-exec "$driver" --recipe "$recipe" --config "$recipe/conf/run.conf" --prepare "$recipe/local/${prepare[0]}" \
+exec "$driver" --recipe "$recipe" --defaults "$recipe/run.conf" --prepare "$recipe/local/${prepare[0]}" \
   ${options[@]+"${options[@]}"} -- "${prepare[@]:1}"

@@ -6,7 +6,7 @@ from typing import Any
 
 from lidkit.evaluation import scoring
 from lidkit.io.datadir import DataDir
-from lidkit.io.datadir.origins import conditions
+from lidkit.io.datadir.origins import WHOLE, conditions
 from lidkit.io.files import write_text
 from lidkit.io.scores import ScoreTable
 from lidkit.io.tables import as_cell
@@ -22,10 +22,16 @@ def keys(data: DataDir, languages: list[str]) -> dict[str, dict[str, str]]:
     return {name: key for name, key in found.items() if counts[name] >= min(max(counts.values()), 2)}
 
 
+def scored_keys(data: DataDir, table: ScoreTable) -> dict[str, dict[str, str]]:
+    """Those that the table has scores for: a system on the user's own vectors may have none for the cuts."""
+    scored = set(table.segments)
+    return {name: key for name, key in keys(data, table.languages).items() if name == WHOLE or scored & key.keys()}
+
+
 def evaluate(system: str, table: ScoreTable, data: DataDir) -> tuple[list[Row], list[Row]]:
     """One row for each condition, with intervals over speakers; and one for each condition and language."""
     overall, languages = [], []
-    for condition, key in keys(data, table.languages).items():
+    for condition, key in scored_keys(data, table).items():
         trials, segments = scoring.trials_of(table, key)
         names = {"system": system, "condition": condition}
         speakers = [data.utt2spk[segment] for segment in segments]

@@ -17,7 +17,7 @@ from lidkit.experiments import exemplars, papers, study
 from lidkit.experiments.exemplars import BASELINE, CONTROL, Trained
 from lidkit.experiments.gains import compare, relative_gain
 from lidkit.jobs.step import Step
-from lidkit.recipe import vectors
+from lidkit.recipe.examples import describe, read_examples, with_vectors
 
 DURATIONS = (30.0, 10.0, 3.0)
 FIGURE_DURATIONS = (10.0, 3.0, 30.0)  # the paper's, then those that stand in for it
@@ -34,7 +34,7 @@ Jobs = Iterable[list[Trained]]
 
 def plan(folder: Path, languages: list[str], size: int | None) -> tuple[dict[float, int], list[str]]:
     """The durations to try, each with the training cuts of its rarest language; and why others are left out."""
-    train, test = vectors.describe(folder / "train", languages).usable(), vectors.describe(folder / "test", languages)
+    train, test = describe(folder / "train", languages).usable(), describe(folder / "test", languages)
     needed, durations, notes = max(MIN_CUTS, size or 0), {}, []
     for duration in DURATIONS:
         fewest = np.bincount(train.labels[train.durations == duration], minlength=len(languages)).min()
@@ -50,14 +50,14 @@ def plan(folder: Path, languages: list[str], size: int | None) -> tuple[dict[flo
 
 
 def train(folder: Path, languages: list[str], duration: float, *setting: Any) -> list[Trained]:
-    examples = vectors.describe(folder / "train", languages).usable()
-    cuts = vectors.with_vectors([(folder / "train", examples[examples.durations == duration])])
+    examples = describe(folder / "train", languages).usable()
+    cuts = with_vectors([(folder / "train", examples[examples.durations == duration])])
     return list(exemplars.train(cuts, *setting))
 
 
 def score(folder: Path, languages: list[str], duration: float, table: Jobs, figure: Jobs) -> study.Tables:
     """One duration's rows, by the pooled EER of raw scores. Segments with no speech stay in the count."""
-    test, condition = vectors.read_examples(folder / "test", languages), f"{duration:g}s"
+    test, condition = read_examples(folder / "test", languages), f"{duration:g}s"
     test = test[(test.labels >= 0) & (test.durations == duration)]
     resample = Resampling(test.labels, test.speakers.tolist())
 

@@ -10,13 +10,13 @@ from lidkit.errors import LidkitError, some
 from lidkit.io import models
 from lidkit.io.archive import ArchiveWriter
 from lidkit.jobs.step import Step
-from lidkit.recipe.features import ANALYSIS, FeatureDir, Stored
+from lidkit.recipe.features import ANALYSIS, FeatureDir, StoredFeatures
 
 TOLERANCE = 10  # frames by which the windows' lengths may differ, as they do with --snip-edges
 PCA_UTTERANCES = 2000
 
 
-def paste(windows: list[Stored]) -> tuple[np.ndarray, np.ndarray]:
+def paste(windows: list[StoredFeatures]) -> tuple[np.ndarray, np.ndarray]:
     """Cepstra (frames, sum of N) and speech (frames,), with every window centred on the first one's frames."""
     (first, speech), *others = (stored.read() for stored in windows)
     columns = [first]
@@ -30,7 +30,7 @@ def paste(windows: list[Stored]) -> tuple[np.ndarray, np.ndarray]:
     return np.hstack(columns), speech
 
 
-def fit_pca(sample: list[list[Stored]], dim: int | None) -> Affine:
+def fit_pca(sample: list[list[StoredFeatures]], dim: int | None) -> Affine:
     """The main axes of the standardised frames. Each utterance loses its mean first, as it will in training."""
     scatter: np.ndarray = sum(
         np.cov(frames[speech].T, bias=True) * speech.sum() for frames, speech in map(paste, sample) if speech.sum() > 1
@@ -48,7 +48,7 @@ def fit_pca(sample: list[list[Stored]], dim: int | None) -> Affine:
     return Affine((axes / scales[:, None]).astype(np.float32), np.zeros(axes.shape[1], np.float32))
 
 
-def project(pca: Affine, share: list[list[Stored]], archive: Path) -> dict[str, int]:
+def project(pca: Affine, share: list[list[StoredFeatures]], archive: Path) -> dict[str, int]:
     with ArchiveWriter(archive) as writer:
         for windows in share:
             frames = paste(windows)[0]

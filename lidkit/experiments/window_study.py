@@ -16,7 +16,7 @@ from lidkit.experiments import study, window_tables, windows
 from lidkit.experiments.gains import SUBSETS, balanced_subsets
 from lidkit.io.datadir import DataDir
 from lidkit.jobs.step import Step
-from lidkit.recipe import vectors
+from lidkit.recipe.examples import describe, read_examples
 
 System = tuple[Path, ...]  # the front ends whose vectors lie side by side
 Families = dict[str, list[System]]
@@ -25,7 +25,7 @@ Condition = tuple[np.ndarray, np.ndarray]  # the masks of its development and te
 
 
 def read_joined(system: System, name: str, languages: list[str]) -> Examples:
-    parts = [vectors.read_examples(front_end / name, languages) for front_end in system]
+    parts = [read_examples(front_end / name, languages) for front_end in system]
     seconds = np.min([part.seconds for part in parts], axis=0)
     return dataclasses.replace(parts[0], vectors=np.hstack([part.vectors for part in parts]), seconds=seconds)
 
@@ -40,7 +40,7 @@ def classify(system: System, languages: list[str]) -> Raw:
 
 def plan(front_end: Path, languages: list[str]) -> tuple[dict[str, Condition], list[str]]:
     """The test conditions that the development set can serve, and the caveats."""
-    dev, test = (vectors.describe(front_end / name, languages) for name in ("dev", "test"))
+    dev, test = (describe(front_end / name, languages) for name in ("dev", "test"))
     usable = (dev.labels >= 0) & (dev.seconds > 0) & ~dev.perturbed
     conditions, notes, fewer = {}, [], []
     for condition, key in results.keys(DataDir.read(front_end / "test", needs=["utt2lang"]), languages).items():
@@ -62,7 +62,7 @@ def fuse_and_score(
     condition: str, masks: Condition, families: Families, jobs: Iterable[Raw], reference: Path, languages: list[str]
 ) -> study.Tables:
     raw, (rows, tested), fused = ChainMap(*jobs), masks, {}
-    dev, test = (vectors.describe(reference / name, languages) for name in ("dev", "test"))
+    dev, test = (describe(reference / name, languages) for name in ("dev", "test"))
     for family, systems in families.items():
         names = ["&".join(part.name for part in system) for system in systems]
         scores = [raw[system][0][rows] for system in systems], [raw[system][1][tested] for system in systems]

@@ -15,6 +15,12 @@ def by_utterance(features: np.ndarray, variance: bool = True) -> np.ndarray:
     return centred
 
 
+def by_frame(features: np.ndarray) -> np.ndarray:
+    """Each frame by its own mean and variance, as a network's layer norm."""
+    centred = features - features.mean(axis=-1, keepdims=True)
+    return centred / np.sqrt(np.square(centred).mean(axis=-1, keepdims=True) + 1e-5)
+
+
 def _windows(count: int, length: int) -> tuple[np.ndarray, int]:
     """The start of the window centred on each frame, moved inwards at the ends, and its length."""
     length = min(length, count)

@@ -13,8 +13,8 @@ import numpy as np
 from lidkit.corpora.folders import audio_files
 from lidkit.errors import LidkitError
 from lidkit.features.neural_vad import RATE, speech_probabilities
-from lidkit.frontends.ivector.extractor import Extractor
-from lidkit.frontends.ivector.sizes import PROCESS_BYTES, extraction_bytes
+from lidkit.frontends.devices import BRIEFLY
+from lidkit.frontends.ivector.sizes import PROCESS_BYTES
 from lidkit.identify import output
 from lidkit.identify.answers import Candidates, Identification
 from lidkit.identify.recogniser import Question, Recogniser
@@ -29,7 +29,6 @@ from lidkit.script import describe
 
 log = logging.getLogger("lidkit")
 STANDARD_INPUT = "-"
-NETWORK_BYTES = 2e9  # a guess for torch and a pretrained network
 
 
 def recordings_of(name: str, channel: int | None) -> list[Recording]:
@@ -54,9 +53,8 @@ def count_workers(model: Model, recordings: list[Recording], asked: int | None) 
     """One for each core, as far as memory allows."""
     if any(recording.entry is sys.stdin.buffer for recording in recordings):
         return 1  # only this process can read it
-    shapes = [end.variability.loadings.shape for end in model.front_ends if isinstance(end, Extractor)]
-    each = PROCESS_BYTES + sum(extraction_bytes(*shape) - PROCESS_BYTES for shape in shapes)
-    each += NETWORK_BYTES * (len(shapes) < len(model.front_ends))
+    each = PROCESS_BYTES + sum(source.memory() for source in {front_end.source for front_end in model.front_ends})
+    each += sum(front_end.pooling.memory() for front_end in model.front_ends)
     return max(min(asked or min(usable_cpus(), int(memory_limit() / each)), len(recordings)), 1)
 
 
@@ -109,6 +107,8 @@ def run(args: argparse.Namespace) -> int:
     if not recordings:
         return 1
 
+    if len(recordings) == 1 and not question.timeline:
+        recogniser = Recogniser(recogniser.model, BRIEFLY)
     form = formatter(args, recordings, candidates.names)
     results = answers(recogniser, question, recordings, count_workers(recogniser.model, recordings, args.nj))
     with closing(results), progress(len(recordings)) as show:

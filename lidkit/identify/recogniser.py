@@ -1,5 +1,6 @@
 """A trained model, put to work on recordings."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
@@ -8,15 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from lidkit.errors import LidkitError
-from lidkit.features.resample import resample
+from lidkit.features.pieces import pieces
+from lidkit.frontends.devices import CPU
 from lidkit.identify import timeline as timing
 from lidkit.identify.answers import Candidates, Identification
 from lidkit.identify.gate import speech_spans
-from lidkit.identify.sources import Audio, Recording, Samples, pieces
+from lidkit.identify.sources import Audio, Recording, Samples
 from lidkit.io import models
 from lidkit.io.audio import AudioError
 from lidkit.model import Model
 
+log = logging.getLogger(__name__)
 BATCH = 32  # recordings, or windows of one, scored at a time
 FilePath = str | PathLike[str]
 Summaries = list[np.ndarray]  # one for each front end
@@ -41,13 +44,22 @@ class _Heard:
 
 
 class Recogniser:
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        self._rate = max(front_end.sample_rate for front_end in model.front_ends)
+    def __init__(self, model: Model, device: str = CPU) -> None:
+        for name, front_end in zip(model.front_end_names, model.front_ends, strict=True):
+            if obstacle := front_end.source.obstacle:
+                raise LidkitError(
+                    f"this model cannot hear audio through its front end {name}: {obstacle}. Score such vectors with "
+                    f"steps/apply_backend.py, or train a model whose --final-systems leave {name} out."
+                )
+        self.model, self.device = model, device
+        self._rate = max(front_end.source.sample_rate for front_end in model.front_ends)
 
     @classmethod
     def load(cls, path: FilePath) -> "Recogniser":
-        return cls(models.load(model_file(Path(path)), Model))
+        model = models.load(models.model_file(Path(path)), Model)
+        if model.synthetic:
+            log.warning(f"{path} knows only synthetic speech, so its answers for real speech mean nothing")
+        return cls(model)
 
     @property
     def languages(self) -> list[str]:
@@ -118,7 +130,7 @@ class Recogniser:
             for start, piece in pieces(source.blocks(self._rate), self._rate):
                 if not (spans := speech_spans(piece, self._rate) if question.gate else [slice(0, len(piece))]):
                     continue
-                summaries = self._summarize(np.concatenate([piece[span] for span in spans]))
+                summaries = self.model.summarize(np.concatenate([piece[span] for span in spans]), self._rate)
                 heard.total = list(map(np.add, heard.total, summaries)) if heard.total else summaries
                 for span in spans if question.timeline else []:
                     self._follow(piece[span], start + span.start, question.candidates, heard)
@@ -131,23 +143,14 @@ class Recogniser:
         steps = timing.steps(len(samples), self._rate)
         for start in range(0, len(steps), BATCH):
             batch = steps[start : start + BATCH]
-            logs, seconds = self._score([self._summarize(samples[window]) for _, window in batch], candidates)
+            summaries = [self.model.summarize(samples[window], self._rate) for _, window in batch]
+            logs, seconds = self._score(summaries, candidates)
             times = (offset + np.array([(step.start, step.stop) for step, _ in batch])) / self._rate
             heard.times.append(times[seconds > 0])
             heard.scores.append(logs[seconds > 0])
 
-    def _summarize(self, samples: np.ndarray) -> Summaries:
-        return [end.summarize(resample(samples, self._rate, end.sample_rate)) for end in self.model.front_ends]
-
     def _score(self, segments: list[Summaries], candidates: Candidates) -> tuple[np.ndarray, np.ndarray]:
         """Log posteriors (segments, candidates), and seconds of speech (segments,)."""
-        scores, out, seconds = self.model.score([np.stack(summaries) for summaries in zip(*segments, strict=True)])
+        stacked = [np.stack(summaries) for summaries in zip(*segments, strict=True)]
+        scores, out, seconds = self.model.score(stacked, self.device)
         return candidates.log_posteriors(scores, out), seconds
-
-
-def model_file(path: Path) -> Path:
-    """The JSON file of a model that is named by its folder, or by that file."""
-    file = path if path.suffix == ".json" and not path.is_dir() else path / models.MODEL
-    if not file.is_file():
-        raise LidkitError(f"{path} is not a model. Give the folder with {models.MODEL} that a run left as exp/model.")
-    return file

@@ -1,17 +1,16 @@
-"""Audio from files or arrays, in pieces of a few minutes."""
+"""Audio from files or arrays, block by block."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from lidkit.errors import LidkitError
 from lidkit.features.channels import mixed
+from lidkit.features.pieces import PIECE_SECONDS
 from lidkit.features.resample import resample
 from lidkit.io.audio import AudioError, Entry, stream_audio
 
-PIECE_SECONDS = 240  # as the extractor's training cuts long calls
-WHOLE_SECONDS = 300  # up to this a recording stays in one piece, and no last piece is a scrap
 MAX_FLOAT = 64  # floats may overshoot 1, but those beyond this are on another scale
 MAX_SAMPLE = 1e12  # the powers of larger samples overflow
 
@@ -68,19 +67,3 @@ class Samples:
 
 
 Audio = Recording | Samples
-
-
-def pieces(blocks: Iterable[np.ndarray], rate: int) -> Iterator[tuple[int, np.ndarray]]:
-    """Each piece's first sample in the recording, and its samples. Where they part does not depend on the blocks."""
-    held: list[np.ndarray] = []
-    start, count, length = 0, 0, PIECE_SECONDS * rate
-    for block in blocks:
-        held.append(block)
-        count += len(block)
-        while count > WHOLE_SECONDS * rate:
-            samples = np.concatenate(held)
-            held, count = [samples[length:]], count - length
-            yield start, samples[:length]
-            start += length
-    if count:
-        yield start, np.concatenate(held)

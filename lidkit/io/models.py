@@ -1,12 +1,12 @@
 """Trained things on disk: NAME.json holds a tree of settings, and NAME.npz its arrays.
 
-Loading builds only the classes listed here and never unpickles, so a model cannot run code.
+Loading builds only dataclasses of lidkit's own mathematics, and never unpickles, so a model cannot run code.
 """
 
 import dataclasses
 import hashlib
-import importlib
 import json
+import pkgutil
 import zipfile
 import zlib
 from pathlib import Path
@@ -16,32 +16,11 @@ import numpy as np
 
 from lidkit.errors import LidkitError
 from lidkit.io.files import atomic, read_text, write_text
+from lidkit.io.migrations import migrate
 
-# The names below and their classes' fields are the format. To change one, raise FORMAT and migrate old trees.
-FORMAT = 1
-CLASSES = {
-    "Mfcc": "lidkit.features.mfcc",
-    "EnergyVad": "lidkit.features.vad",
-    "Sdc": "lidkit.features.sdc",
-    "Gmm": "lidkit.frontends.ivector.gmm",
-    "TotalVariability": "lidkit.frontends.ivector.variability",
-    "Analysis": "lidkit.frontends.ivector.ubm",
-    "Ubm": "lidkit.frontends.ivector.ubm",
-    "Extractor": "lidkit.frontends.ivector.extractor",
-    "Checkpoint": "lidkit.frontends.pretrained.checkpoint",
-    "Encoder": "lidkit.frontends.pretrained.front_end",
-    "Pretrained": "lidkit.frontends.pretrained.front_end",
-    "Affine": "lidkit.backends.layers",
-    "UnitLength": "lidkit.backends.layers",
-    "Chain": "lidkit.backends.layers",
-    "Encoding": "lidkit.backends.encoding",
-    "Backend": "lidkit.backends.trained",
-    "FinalFusion": "lidkit.model",
-    "System": "lidkit.model",
-    "Model": "lidkit.model",
-    "Fusion": "lidkit.backends.fusion",
-    "OutOfSet": "lidkit.backends.open_set",
-}
+# The stored classes' modules, names and fields are the format. To change one, raise FORMAT and add a migration.
+FORMAT = 2
+PACKAGES = ("lidkit.features.", "lidkit.backends.", "lidkit.frontends.", "lidkit.model:")
 FINAL = "final.json"  # what a training step leaves in its folder
 MODEL = "model.json"  # in a folder that `identify` takes
 Kind = TypeVar("Kind")
@@ -50,6 +29,14 @@ Kind = TypeVar("Kind")
 def files(path: Path) -> list[Path]:
     """Both files of the thing stored at `path`, its JSON file."""
     return [path, path.with_suffix(".npz")]
+
+
+def model_file(path: Path) -> Path:
+    """The JSON file of a model that is named by its folder, or by that file."""
+    file = path if path.suffix == ".json" and not path.is_dir() else path / MODEL
+    if not file.is_file():
+        raise LidkitError(f"{path} is not a model. Give the folder with {MODEL} that a run left as exp/model.")
+    return file
 
 
 def identity(path: Path) -> str:
@@ -78,7 +65,10 @@ def load(path: Path, kind: type[Kind]) -> Kind:
             raise LidkitError(f"{path} has format {document['format']}; this lidkit reads up to {FORMAT}. Upgrade it.")
         if document["checksum"] != _checksum(document["content"]):
             raise ValueError("its settings have changed since it was saved")
-        stored = _build(document["content"], _arrays(path.with_suffix(".npz"), document["arrays"]))
+        tree = migrate(document["content"], document["format"])
+        stored = _build(tree, _arrays(path.with_suffix(".npz"), document["arrays"]))
+    except (ImportError, AttributeError) as error:
+        raise LidkitError(f"{path} has a part that this lidkit lacks ({error}). Use the one that trained it.") from None
     except (
         ValueError,
         KeyError,
@@ -96,14 +86,22 @@ def load(path: Path, kind: type[Kind]) -> Kind:
 
 
 def _flatten(value: Any, arrays: dict[str, np.ndarray]) -> Any:
-    """The tree of settings. Its arrays are added to `arrays`."""
-    if dataclasses.is_dataclass(value):
+    """The tree of settings. Its arrays are added to `arrays`. Whatever could not be loaded again is refused."""
+    name = f"{type(value).__module__}:{type(value).__qualname__}"
+    if dataclasses.is_dataclass(value) and name.startswith(PACKAGES) and "<locals>" not in name:
         fields = {field.name: _flatten(getattr(value, field.name), arrays) for field in dataclasses.fields(value)}
-        return {"class": type(value).__name__, **fields}
-    if isinstance(value, np.ndarray):
+        return {"class": name, **fields}
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         arrays[name := str(len(arrays))] = value
         return {"array": name}
-    return [_flatten(item, arrays) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list | tuple):
+        return [_flatten(item, arrays) for item in value]
+    if isinstance(value, str | int | float | np.number | np.bool_ | None):
+        return value.item() if isinstance(value, np.generic) else value
+    raise LidkitError(
+        f"a model cannot hold a {name}. It holds numbers, text, arrays, lists, and dataclasses of these that are "
+        "defined in lidkit/backends or lidkit/frontends: see docs/extending.md."
+    )
 
 
 def _checksum(tree: object) -> str:
@@ -126,5 +124,7 @@ def _build(tree: Any, arrays: dict[str, np.ndarray]) -> Any:
         return tree
     if "array" in tree:
         return arrays[tree["array"]]
-    kind = getattr(importlib.import_module(CLASSES[tree["class"]]), tree["class"])
+    kind = pkgutil.resolve_name(tree["class"]) if tree["class"].startswith(PACKAGES) else None
+    if not (isinstance(kind, type) and dataclasses.is_dataclass(kind) and tree["class"].startswith(kind.__module__)):
+        raise ValueError(f"{tree['class']} is no part of a model")
     return kind(**{name: _build(value, arrays) for name, value in tree.items() if name != "class"})

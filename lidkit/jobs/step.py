@@ -14,14 +14,15 @@ import fcntl
 import logging
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 from lidkit import script
 from lidkit.errors import LidkitError
 from lidkit.io import owned
-from lidkit.io.files import read_text
+from lidkit.io.files import read_text, write_text
 from lidkit.jobs import code, freshness
 from lidkit.jobs.freshness import PARTIAL, Stamp
 from lidkit.jobs.shares import shares
@@ -123,6 +124,15 @@ class Step:
         """Free the disk space of a map's results, once a checkpoint holds their outcome."""
         shutil.rmtree(self.scratch / "jobs" / name, ignore_errors=True)
 
+    @contextmanager
+    def retrying(self, name: str) -> Iterator[None]:
+        """A fault found here in a map's results has its jobs run again: the cause may be a missing program."""
+        try:
+            yield
+        except LidkitError:
+            self.forget(name)
+            raise
+
     def __enter__(self) -> "Step":
         self._held = self._lock()
         old = Stamp.read(self.out)
@@ -170,3 +180,18 @@ class Step:
         for path in self._exports:
             if (self.out / path.name).exists():
                 owned.publish_text(path, read_text(self.out / path.name))
+
+
+@contextmanager
+def together(steps: Sequence[Step]) -> Iterator[Step]:
+    """Enter several steps whose outputs come from the same jobs. Yields the one that is to send those jobs."""
+    with ExitStack() as stack:
+        first, *others = map(stack.enter_context, steps)
+        first.shared += [pattern for step in others for pattern in step.shared]
+        company, listing = "".join(f"{step.staged()}\n" for step in steps), first.scratch / "company"
+        if not (listing.exists() and read_text(listing) == company):  # an interrupted run's jobs served other steps
+            first.forget("")
+        write_text(listing, company)
+        yield first
+        for step in others:
+            step._stamp.code |= first._stamp.code

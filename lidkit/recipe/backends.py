@@ -1,16 +1,16 @@
 """The steps that train back ends and apply them, whichever estimators they are given."""
 
 import argparse
-import importlib
 import shutil
-from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lidkit import script
+from lidkit.backends.registry import BACKENDS, EXEMPLAR_BACKENDS
 from lidkit.backends.trained import Backend
 from lidkit.backends.training import TRAIN_ON, Examples, fit_calibrated
 from lidkit.errors import LidkitError, some
@@ -18,44 +18,49 @@ from lidkit.io import models
 from lidkit.io.datadir import DataDir
 from lidkit.io.scores import ScoreTable
 from lidkit.io.tables import read_labels, read_list
-from lidkit.jobs.step import Step, add_job_options
+from lidkit.jobs.step import Step, add_job_options, together
 from lidkit.recipe import vectors
+from lidkit.recipe.examples import describe, with_vectors
+from lidkit.recipe.scores import write_scores
 from lidkit.recipe.split import hold_out
 
 DEV_SHARE = 0.2
-CLASSIC = {"gaussian": "linear", "cosine": "linear", "logistic": "linear", "mapping": "mapping"}  # and their modules
 
 
 class Plan(NamedTuple):
-    """A back end to train. Its estimator goes by name, so that only the job imports scikit-learn."""
+    """A back end to train."""
 
-    estimator: str  # module.Class, within lidkit.backends
+    estimator: str  # as in the registry
     options: dict[str, Any]
     train_on: str
 
     @classmethod
-    def classic(cls, kind: str, train_on: str) -> "Plan":
-        return cls(f"{CLASSIC[kind]}.{kind.title()}Classifier", {}, train_on)
-
-    @classmethod
-    def exemplar(cls, encoder: str, train_on: str, **options: Any) -> "Plan":
-        return cls(
-            "exemplar.ExemplarClassifier", {"encoder": None if encoder == "none" else encoder} | options, train_on
-        )
+    def of(cls, backend: str, args: argparse.Namespace) -> "Plan":
+        estimator, options = BACKENDS[backend]
+        if backend not in EXEMPLAR_BACKENDS:
+            return cls(estimator, options, args.train_on)
+        options = options | {"exemplars": args.exemplars, "lda": args.lda, "threshold": args.threshold}
+        return cls(estimator, options | {"random_state": args.seed}, args.exemplars_train_on or args.train_on)
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    """What `train` takes from its arguments."""
-    parser.add_argument("--refit", type=script.boolean, default="true", help="once calibrated, learn from dev too")
+    """What `Plan.of` and `train` take from their arguments."""
     parser.add_argument("--targets", type=Path, help="a list of the languages to tell apart (default: all)")
+    parser.add_argument("--refit", type=script.boolean, default="true", help="once calibrated, learn from dev too")
+    parser.add_argument("--train-on", choices=TRAIN_ON, default="all", help="matched trains on each duration apart")
     add_job_options(parser, split=False)
+    group = parser.add_argument_group("exemplar back ends")
+    group.add_argument("--exemplars", type=script.size, default="auto", help="for each language; auto is up to 8")
+    group.add_argument("--exemplars-train-on", choices=TRAIN_ON, help="--train-on for these alone")
+    group.add_argument("--lda", type=script.boolean, default="true", help="apply LDA and WCCN first")
+    group.add_argument("--threshold", type=float, help="of the soft encoders (default: by cross-validation)")
+    group.add_argument("--seed", type=int, default=0, help="for k-means")
 
 
 def add_arguments_for_one(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dev", type=Path, help="vectors of other speakers to calibrate on (default: a fifth of TRAIN's)"
     )
-    parser.add_argument("--train-on", choices=TRAIN_ON, default="all", help="matched trains on each duration apart")
     add_options(parser)
     parser.add_argument("train", type=Path, help="a folder with ivector.scp, utt2lang and utt2spk")
     parser.add_argument("out", type=Path)
@@ -76,11 +81,8 @@ def train(plans: dict[Path, Plan], training: Path, dev: Path | None, args: argpa
     steps = [(Step(out, plan._asdict() | common, inputs, args.cmd), plan) for out, plan in plans.items()]
     if not (due := {step: plan for step, plan in steps if not step.is_current()}):
         return
-    with ExitStack() as stack:
-        first, *others = map(stack.enter_context, due)
-        first.shared += [pattern for step in others for pattern in step.shared]
+    with together(list(due)) as first:
         staged = {step.staged(): plan for step, plan in due.items()}
-        first.forget("train")  # an interrupted run's job may have had other back ends to train
         size = sum(path.stat().st_size for path in inputs if path.suffix == ".ark")
         first.run("train", _train, staged, languages, args.refit, folders, memory=1e9 + 2 * size)
 
@@ -89,27 +91,26 @@ def _train(plans: dict[Path, Plan], languages: list[str], refit: bool, folders: 
     both, count = _read(*folders, languages)
     train, dev = both[:count], both[count:]
     for out, plan in plans.items():
-        module, name = plan.estimator.split(".")
-        estimator = getattr(importlib.import_module(f"lidkit.backends.{module}"), name)(**plan.options)
+        estimator = resolve_name(plan.estimator)(**plan.options)
         backend, scores = fit_calibrated(estimator, train, dev, languages, plan.train_on, both if refit else None)
         models.save(out / models.FINAL, backend)
         plain = ~dev.perturbed
         table = ScoreTable(list(dev.names[plain]), languages, scores[plain])
-        vectors.write_scores(out / "dev", table, dev.seconds[plain])
+        write_scores(out / "dev", table, dev.seconds[plain])
         if (folders[0] / vectors.FRONT_END).exists():
             shutil.copy(folders[0] / vectors.FRONT_END, out)
 
 
 def _read(train_folder: Path, dev_folder: Path | None, languages: list[str]) -> tuple[Examples, int]:
     """The training and then the development examples, with one copy of their vectors; and how many are the former."""
-    train = vectors.describe(train_folder, languages).usable()
+    train = describe(train_folder, languages).usable()
     if missing := [language for number, language in enumerate(languages) if number not in train.labels]:
         raise LidkitError(f"{train_folder} has no speech in {some(missing)}. Add some, or leave the language out.")
-    train, dev = (train, vectors.describe(dev_folder, languages).usable()) if dev_folder else _divide(train)
+    train, dev = (train, describe(dev_folder, languages).usable()) if dev_folder else _divide(train)
     if len(set(dev.labels[~dev.perturbed])) < 2:
         raise LidkitError(f"{dev_folder or train_folder} has too little speech to calibrate on. Add more speakers.")
     parts = [(train_folder, train), (dev_folder, dev)] if dev_folder else [(train_folder, train + dev)]
-    return vectors.with_vectors(parts), len(train.names)
+    return with_vectors(parts), len(train.names)
 
 
 def _divide(examples: Examples) -> tuple[Examples, Examples]:
@@ -141,4 +142,4 @@ def apply(outs: dict[Path, Path], folder: Path) -> None:
         except ValueError:
             raise LidkitError(f"{trained} was not trained on vectors of length {values.shape[1]}.") from None
         with step:
-            vectors.write_scores(step.staged(), ScoreTable(segments, backend.languages, scores), seconds)
+            write_scores(step.staged(), ScoreTable(segments, backend.languages, scores), seconds)

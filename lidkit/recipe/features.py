@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lidkit.errors import LidkitError
-from lidkit.frontends.ivector.ubm import Analysis, Ubm, frame_rate
+from lidkit.frontends.cepstra import Analysis, Cepstra, frame_rate
 from lidkit.io import models
 from lidkit.io.archive import read_matrix, read_vector
 from lidkit.io.datadir import DataDir
@@ -17,7 +17,7 @@ from lidkit.io.datadir.origins import archives_of
 ANALYSIS = "analysis.json"
 
 
-class Stored(NamedTuple):
+class StoredFeatures(NamedTuple):
     """Where one utterance's features lie."""
 
     utterance: str
@@ -54,13 +54,13 @@ class FeatureDir:
         analysis = models.load(path / ANALYSIS, Analysis) if (path / ANALYSIS).exists() else None
         return cls(path, DataDir.read(path, needs=("feats.scp", "vad.scp")), analysis)
 
-    def __getitem__(self, utterance: str) -> Stored:
-        return Stored(utterance, self.data.extra["feats.scp"][utterance], self.data.extra["vad.scp"][utterance])
+    def __getitem__(self, utterance: str) -> StoredFeatures:
+        return StoredFeatures(utterance, self.data.extra["feats.scp"][utterance], self.data.extra["vad.scp"][utterance])
 
     def __contains__(self, utterance: str) -> bool:
         return utterance in self.data.utt2spk
 
-    def get(self, utterance: str) -> Stored | None:
+    def get(self, utterance: str) -> StoredFeatures | None:
         return self[utterance] if utterance in self.data.utt2spk else None
 
     @property
@@ -72,12 +72,13 @@ class FeatureDir:
         archives = archives_of([*self.data.extra["feats.scp"].values(), *self.data.extra["vad.scp"].values()])
         return [self.path / "feats.scp", self.path / "vad.scp", self.path / ANALYSIS, *archives]
 
-    def require_match(self, ubm: Ubm, model: Path) -> None:
-        """Refuse a model that was trained on other features, even of the same shape."""
+    def require_match(self, source: Cepstra, dim: int | None, model: Path) -> None:
+        """Refuse a model whose frames of `dim` values came from other features, even of the same shape."""
         width = self[next(iter(self.data.utt2spk))].read()[0].shape[1]
-        faults = [f"{width} cepstra against {ubm.num_ceps}"] * (width != ubm.num_ceps)
-        if self.analysis and ubm.analysis:
-            ours, theirs = _options(self.analysis), _options(ubm.analysis)
+        expected = dim // (source.sdc.num_blocks + 1) if dim else width
+        faults = [f"{width} cepstra against {expected}"] * (width != expected)
+        if self.analysis and source.analysis:
+            ours, theirs = _options(self.analysis), _options(source.analysis)
             faults += [
                 f"--{name.replace('_', '-')} {ours.get(name)} against {theirs.get(name)}"
                 for name in ours | theirs

@@ -12,7 +12,7 @@ from lidkit.errors import LidkitError
 
 PACKAGED = "scripts"  # the folder inside an installed package that holds the files below
 SHARED = ("steps", "utils", "local")  # egs link to these
-_FILES = ("run.sh", "path.sh", "cmd.sh", "conf", "docs", *SHARED, "egs/*/v1/*.md", "egs/*/v1/*.sh", "egs/*/v1/conf")
+_FILES = ("run.sh", "path.sh", "cmd.sh", "conf", "docs", *SHARED, "egs/*/v1/*.md", "egs/*/v1/*.sh", "egs/*/v1/run.conf")
 DRIVER = "driver"  # where a known corpus's folder keeps the general run.sh, which its own calls
 
 

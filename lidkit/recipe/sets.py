@@ -33,6 +33,7 @@ class Sets:
     targets: list[str]
     notes: list[str]  # caveats, which the results repeat
     may_refit: bool  # false where learning from the development set could be learning the test's speakers
+    synthetic: bool = False  # whether the training speech is
 
     def write(self, out: Path, perturbations: Collection[str] = ()) -> None:
         """Training and development sets that have audio get a copy of it for each perturbation."""
@@ -45,6 +46,8 @@ class Sets:
             for folder in (staged, staged / "train"):
                 write_text(folder / "targets", "".join(f"{language}\n" for language in self.targets))
             write_text(staged / "notes", "".join(f"{note}\n" for note in self.notes))
+            if self.synthetic:
+                write_text(staged / "train/synthetic", "")
             if not self.may_refit:
                 write_text(staged / NO_REFIT, "")
 
@@ -94,7 +97,9 @@ def make_sets(
     may_refit = "dev" not in given or not (leaks["dev", "test"] or unknown & {"dev", made_from["test"]})
     if not may_refit:
         notes.append("The dev set may have speakers of the test set, so it calibrates back ends and trains none.")
-    return Sets(parts, targets, [*notes, *_coverage(parts, targets)], may_refit)
+    return Sets(
+        parts, targets, [*notes, *_coverage(parts, targets)], may_refit, (folders[source] / "synthetic").exists()
+    )
 
 
 def _read(folder: Path, renamed: Mapping[str, str]) -> DataDir:

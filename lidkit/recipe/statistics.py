@@ -8,19 +8,22 @@ from pathlib import Path
 
 import numpy as np
 
+from lidkit.errors import LidkitError
+from lidkit.frontends import devices
 from lidkit.frontends.ivector import sizes
-from lidkit.frontends.ivector.ubm import Ubm
+from lidkit.frontends.ivector.pooling import Ubm
 from lidkit.io.files import atomic
-from lidkit.recipe.features import Stored
+from lidkit.jobs.step import Step
+from lidkit.recipe.features import FeatureDir, StoredFeatures
 
 
-def _pieces(ubm: Ubm, utterances: Iterable[Stored], longest: int, device: str) -> Iterator[np.ndarray]:
+def _pieces(ubm: Ubm, utterances: Iterable[StoredFeatures], longest: int, device: str) -> Iterator[np.ndarray]:
     """(C, 1 + D) for each piece that has speech. An utterance is divided evenly into pieces of up to `longest`."""
     for stored in utterances:
         cepstra, speech = stored.read()
         count = math.ceil(len(cepstra) / longest) or 1
         for piece in zip(np.array_split(cepstra, count), np.array_split(speech, count), strict=True):
-            if (statistics := ubm.statistics(*piece, device))[:, 0].any():
+            if (statistics := ubm.gmm.statistics(ubm.source.sdc(*piece), device))[:, 0].any():
                 yield statistics
 
 
@@ -28,16 +31,17 @@ def _pieces(ubm: Ubm, utterances: Iterable[Stored], longest: int, device: str) -
 class Statistics:
     """Those of one job's share of the utterances."""
 
+    ubm: Ubm
     file: Path
     count: int  # of the pieces in the file
-    rest: list[Stored]  # the utterances that did not fit
+    rest: list[StoredFeatures]  # the utterances that did not fit
     longest: int  # frames in a piece
 
-    def batches(self, ubm: Ubm, device: str) -> Iterator[np.ndarray]:
+    def batches(self, device: str) -> Iterator[np.ndarray]:
         """(n, C, 1 + D), each in the memory of the one before."""
-        gaussians, dim = ubm.gmm.means.shape
+        gaussians, dim = self.ubm.gmm.means.shape
         buffer = np.empty((sizes.batch_for(self.count + len(self.rest)), gaussians, 1 + dim), np.float32)
-        fresh = _pieces(ubm, self.rest, self.longest, device)
+        fresh = _pieces(self.ubm, self.rest, self.longest, device)
         with self.file.open("rb") as file:
             while True:
                 filled = file.readinto(buffer.data) // buffer[0].nbytes
@@ -49,7 +53,7 @@ class Statistics:
                 yield buffer[:filled]
 
 
-def store(ubm: Ubm, share: list[Stored], longest: int, out: Path, room: float, device: str) -> Statistics:
+def _store(ubm: Ubm, share: list[StoredFeatures], longest: int, out: Path, room: float, device: str) -> Statistics:
     """Write the statistics of one utterance after another, until they pass `room` bytes."""
     waiting, count = iter(share), 0
     with atomic(out) as temporary, temporary.open("wb") as file:
@@ -57,4 +61,17 @@ def store(ubm: Ubm, share: list[Stored], longest: int, out: Path, room: float, d
             for statistics in _pieces(ubm, [stored], longest, device):
                 file.write(statistics.data)
                 count += 1
-    return Statistics(out, count, list(waiting), longest)
+    return Statistics(ubm, out, count, list(waiting), longest)
+
+
+def store_in_jobs(
+    step: Step, ubm: Ubm, features: FeatureDir, utterances: list[str], longest: int, room: float, device: str
+) -> list[Statistics]:
+    shares = [[features[utterance] for utterance in share] for share in step.shares(utterances)]
+    files = [step.scratch / f"statistics.{job}" for job in range(len(shares))]
+    tasks = [(ubm, share, longest, file, room / len(shares), device) for share, file in zip(shares, files, strict=True)]
+    step.shared.append((step.scratch, "statistics.*"))
+    stored = list(step.map("statistics", _store, tasks, 400e6, devices.is_gpu(device), devices.LIBRARIES))
+    if not any(share.count for share in stored):
+        raise LidkitError(f"{features.path / 'vad.scp'} marks no speech. Run steps/make_mfcc.py again.")
+    return stored

@@ -1,28 +1,18 @@
 """Vector directories: one vector for each segment, with the tables that say what each segment is."""
 
-import dataclasses
 import itertools
-import logging
-import operator
-import sys
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import cache, reduce
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from lidkit.backends.training import Examples
 from lidkit.errors import LidkitError, some
-from lidkit.io import models
 from lidkit.io.archive import read_archive
 from lidkit.io.datadir import DataDir
-from lidkit.io.datadir.origins import WHOLE, archives_of, duration_of, labels_only, originals, table_files
+from lidkit.io.datadir.origins import archives_of, labels_only, table_files
 from lidkit.io.files import read_text, write_text
-from lidkit.io.scores import ScoreTable
-from lidkit.io.tables import read_table, write_table
+from lidkit.io.tables import read_table
 
-log = logging.getLogger(__name__)
 SCP, SECONDS, FRONT_END = "ivector.scp", "utt2speech", "front_end"
 Written = tuple[dict[str, int], dict[str, float]]  # each vector's offset in its archive, and its seconds of speech
 ASSUMED_SECONDS = 10.0  # of speech, where another program made the vectors or scores and nothing says
@@ -31,54 +21,34 @@ ASSUMED_SECONDS = 10.0  # of speech, where another program made the vectors or s
 def read_vectors(folder: Path, data: DataDir) -> tuple[np.ndarray, np.ndarray]:
     """The vectors (segments, R) of the folder's `data`, in its order, and their seconds of speech (segments,)."""
     segments = list(data.utt2spk)
-    return _gather([(folder, segments)]), read_seconds(folder, segments)
+    return gather([(folder, segments)]), read_seconds(folder, segments)
 
 
-def _gather(parts: Sequence[tuple[Path, Sequence[str]]]) -> np.ndarray:
+def read_checked(source: Path, length: int = 0) -> Iterator[tuple[str, np.ndarray]]:
+    """The vectors of an archive or scp file, which must be finite and of one length. A row counts as a vector."""
+    for segment, array in read_archive(source):
+        vector = array[0] if array.shape[:-1] == (1,) else array
+        length = length or vector.shape[-1]
+        if vector.shape != (length,) or not (length and np.isfinite(vector).all()):
+            raise LidkitError(
+                f"{source}: {segment} is not a vector of {length} finite numbers. Extract all with one extractor."
+            )
+        yield segment, vector
+
+
+def gather(parts: Sequence[tuple[Path, Sequence[str]]]) -> np.ndarray:
     """The vectors of each folder's segments in turn, as the rows of one array."""
     vectors, rows = np.empty((0, 0), np.float32), itertools.count()
     for folder, segments in parts:
         source, row_of = _source(folder), dict(zip(segments, rows, strict=False))
-        for segment, vector in read_archive(source):
+        for segment, vector in read_checked(source, vectors.shape[1]):
             if not vectors.size:
                 vectors = np.zeros((sum(len(segments) for _, segments in parts), vector.size), np.float32)
-            if vector.shape != vectors.shape[1:] or not np.isfinite(vector).all():
-                raise LidkitError(
-                    f"{source}: {segment} is not a vector of {vectors.shape[1]} finite numbers. "
-                    "Extract all vectors with one extractor."
-                )
             if segment in row_of:
                 vectors[row_of.pop(segment)] = vector
         if row_of:
             raise LidkitError(f"{source} has no vector for {some(row_of)}. Extract them, or run utils/fix_data_dir.py.")
     return vectors
-
-
-def describe(folder: Path, languages: list[str]) -> Examples:
-    """A folder's examples, with each language as its place in `languages`, and as yet with vectors of length 0."""
-    data = DataDir.read(folder, needs=["utt2lang"])
-    segments, plain = list(data.utt2spk), set(originals(data))
-    number = {language: place for place, language in enumerate(languages)}
-    nominal, duration = data.extra.get("utt2condition", {}), cache(duration_of)
-    return Examples(
-        np.array(segments, object),
-        np.empty((len(segments), 0), np.float32),
-        np.array([number.get(language, -1) for language in data.utt2lang.values()]),
-        np.array(list(map(sys.intern, data.utt2spk.values())), object),
-        read_seconds(folder, segments),
-        np.array([duration(nominal.get(segment, WHOLE)) for segment in segments]),
-        np.array([segment not in plain for segment in segments]),
-    )
-
-
-def with_vectors(parts: Sequence[tuple[Path, Examples]]) -> Examples:
-    """The examples that `describe` gave for each folder, or some of them, joined and with their vectors."""
-    joined = reduce(operator.add, (examples for _, examples in parts))
-    return dataclasses.replace(joined, vectors=_gather([(folder, list(part.names)) for folder, part in parts]))
-
-
-def read_examples(folder: Path, languages: list[str]) -> Examples:
-    return with_vectors([(folder, describe(folder, languages))])
 
 
 def read_seconds(folder: Path, segments: list[str]) -> np.ndarray:
@@ -97,27 +67,30 @@ def _source(folder: Path) -> Path:
         found = [path for path in folder.glob(pattern) if not path.name.startswith("spk_")]
         if len(found) == 1:
             return found[0]
-    raise LidkitError(f"{folder} has no {SCP}. Run steps/extract_ivectors.py to make it.")
+    raise LidkitError(f"{folder} has no {SCP}. Run steps/extract_vectors.py to make it.")
+
+
+def archive_files(source: Path) -> list[Path]:
+    """An archive, or an scp file and the archives that it names."""
+    return [source, *(archives_of(read_table(source).values()) if source.suffix == ".scp" else [])]
 
 
 def vector_files(folder: Path) -> list[Path]:
     """All that the vectors and their labels depend on, as a step's inputs."""
-    source = _source(folder)
-    archives = archives_of(read_table(source).values()) if source.suffix == ".scp" else []
-    return [source, folder / FRONT_END, *table_files(folder), *archives]
+    return [*archive_files(_source(folder)), folder / FRONT_END, *table_files(folder)]
 
 
 def write_vector_dir(
-    folder: Path, segments: DataDir, archives: Iterable[tuple[Path, Written]], front_end: Path
+    folder: Path, segments: DataDir, archives: Iterable[tuple[Path, Written]], front_end: tuple[str, Path]
 ) -> None:
-    """Write the tables around the archives that jobs filled, using the front end stored at `front_end`."""
+    """Write the tables around the archives that jobs filled, using the front end of this identity and file."""
     data = labels_only(segments)
     data.extra |= {SCP: {}, SECONDS: {}}
     for archive, (offsets, seconds) in archives:
         data.extra[SCP] |= {segment: f"{archive}:{offset}" for segment, offset in offsets.items()}
         data.extra[SECONDS] |= {segment: f"{value:.4f}" for segment, value in seconds.items()}
     data.write(folder)
-    write_text(folder / FRONT_END, f"{models.identity(front_end)} {front_end.resolve()}\n")
+    write_text(folder / FRONT_END, f"{front_end[0]} {front_end[1].resolve()}\n")
 
 
 def front_end_of(folder: Path) -> tuple[str, Path] | None:
@@ -135,34 +108,3 @@ def require_same_front_end(first: Path, second: Path) -> None:
             f"{first} and {second} come from different extractors ({ours[1]} and {theirs[1]}, as they then were). "
             "Extract all vectors with one, and train the back end again."
         )
-
-
-def write_scores(folder: Path, table: ScoreTable, seconds: np.ndarray) -> None:
-    """Write scores.tsv, and beside it the seconds of speech that fusion weighs the scores by."""
-    table.write(folder / "scores.tsv")
-    write_table(
-        folder / SECONDS,
-        {segment: f"{value:.4f}" for segment, value in zip(table.segments, seconds, strict=True)},
-    )
-
-
-def read_aligned(
-    tables: list[Path], languages: list[str] | None = None, common: bool = False
-) -> tuple[ScoreTable, np.ndarray, np.ndarray]:
-    """Score tables matched by name to the first, which is returned too. `common` keeps the segments that all have.
-
-    Scores are (systems, segments, languages), and seconds of speech (systems, segments).
-    """
-    read = [ScoreTable.read(path) for path in tables]
-    counts = Counter(segment for table in read for segment in table.segments)
-    segments = [segment for segment, count in counts.items() if count == len(read) or not common]
-    if left_out := sorted(counts.keys() - set(segments)):
-        log.warning(f"leaving out the segments that are not in every score table: {some(left_out)}")
-    first = read[0].select(segments, languages)
-    scores = np.array([table.select(first.segments, first.languages).values for table in read])
-    return first, scores, np.array([read_seconds(path.parent, first.segments) for path in tables])
-
-
-def score_files(tables: list[Path]) -> list[Path]:
-    """Score tables and their seconds of speech, as a step's inputs."""
-    return [*tables, *(table.parent / SECONDS for table in tables)]

@@ -40,7 +40,7 @@ def results_page(
 
     `rows` is results.tsv, which may have other systems too. `others` are systems to draw beside it in a DET plot.
     """
-    keys, tests, by_language = results.keys(data, table.languages), [], []
+    keys, tests, by_language = results.scored_keys(data, table), [], []
     for condition, key in keys.items():
         trials, segments = scoring.trials_of(table, key)
         speakers = [data.utt2spk[segment] for segment in segments]

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from lidkit.backends.encoding import Encoding
-from lidkit.backends.layers import Affine, Chain, Layer
-from lidkit.frontends.ivector.extractor import Extractor
+from lidkit.backends.layers import Chain, Layer
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import originals
 from lidkit.model import Model
@@ -68,11 +67,10 @@ def model_sizes(model: Model) -> Table:
     front_ends, lines = dict(zip(model.front_end_names, model.front_ends, strict=True)), []
     for system, weights in zip(model.systems, model.final.fusion.weights, strict=True):
         front_end, layers = front_ends[system.front_end], list(_layers(system.backend.scorers[0]))
-        gaussians, dim = front_end.ubm.gmm.means.shape if isinstance(front_end, Extractor) else (DASH, DASH)
-        first = next(layer for layer in layers if isinstance(layer, Affine))
-        rank = len(first.offsets if first.weights is None else first.weights)
+        rate = DASH if front_end.source.obstacle else front_end.source.sample_rate
+        sizes = (front_end.pooling.describe().get(name, DASH) for name in ("Features", "Gaussians", "Vector"))
         exemplars = next((layer.spreads.shape[1] for layer in layers if isinstance(layer, Encoding)), DASH)
-        lines.append([system.name, front_end.sample_rate, dim, gaussians, rank, exemplars, f"{weights.sum():.2f}"])
+        lines.append([system.name, rate, *sizes, exemplars, f"{weights.sum():.2f}"])
     header = ["System", "Sample rate", "Features", "Gaussians", "Vector", "Exemplars", "Weight"]
     caption = "The systems that it fuses. Exemplars are for each language; weights are those for long segments."
     return Table("The model", caption, pd.DataFrame(lines, columns=header))

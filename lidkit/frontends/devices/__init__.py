@@ -16,6 +16,7 @@ from lidkit.errors import LidkitError
 
 Array = Any  # the device's own kind
 CPU = "cpu"
+BRIEFLY = "cpu-briefly"  # asked of a pooling by a program that scores one segment and ends: tables would not pay
 LIBRARIES = ("scipy.linalg", "scipy.sparse")  # what the CPU imports at its first use
 LAYOUT = "T"  # LAPACK factors the transposed packed layout a tenth faster
 

@@ -9,6 +9,7 @@ import numpy as np
 from lidkit.frontends import devices
 from lidkit.frontends.devices import Array
 
+ITERATIONS = 4  # of EM over all the data
 BEAM = 7.0  # Gaussians this far below a frame's best, in nats, hold under 0.1 % of it each and are dropped
 TRAINING_BEAM = 5.0  # leaves about 12 of 1024 Gaussians, where Kaldi trains with 15
 VARIANCE_FLOOR = 0.01  # as a share of the variance of all frames
@@ -75,6 +76,19 @@ class Gmm:
         for moments, _ in self._block_sums(frames, sums.shape[1], beam, device):
             sums += devices.get(device).numpy(moments)
         return sums
+
+    def statistics(self, frames: np.ndarray, device: str = devices.CPU) -> np.ndarray:
+        """The same, with each sum centred and scaled by its Gaussian."""
+        statistics = self.first_order(frames, device=device)
+        centres, scales = self._standardization
+        statistics -= statistics[:, :1] * centres
+        statistics *= scales
+        return statistics
+
+    @cached_property
+    def _standardization(self) -> tuple[np.ndarray, np.ndarray]:
+        """(C, 1 + D) centres and scales, whose first column leaves the counts as they are."""
+        return np.insert(self.means, 0, 0, axis=1), np.insert(self.variances**-0.5, 0, 1, axis=1)
 
     def accumulate(
         self, utterances: Iterable[np.ndarray], beam: float = TRAINING_BEAM, device: str = devices.CPU

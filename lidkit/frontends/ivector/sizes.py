@@ -33,12 +33,12 @@ def batch_for(segments: int) -> int:
 
 
 def extraction_bytes(gaussians: int, dim: int, rank: int) -> float:
-    """The peak memory of one extraction job."""
+    """The peak memory of extraction, beyond that of the process itself."""
     per_gaussian = rank * (rank + 1) / 2 + dim * rank
     batch = BATCH * (rank * (rank + 1) / 2 + 2 * gaussians * (1 + dim))
-    return PROCESS_BYTES + 4 * (gaussians * per_gaussian + batch)
+    return 4 * (gaussians * per_gaussian + batch)
 
 
 def training_bytes(gaussians: int, dim: int, rank: int) -> float:
     """The peak memory of one extractor-training job: its accumulators are as large as the model's tables."""
-    return extraction_bytes(gaussians, dim, rank) + 4 * gaussians * (rank * (rank + 1) / 2 + dim * rank)
+    return PROCESS_BYTES + extraction_bytes(gaussians, dim, rank) + 4 * gaussians * (rank * (rank + 1) / 2 + dim * rank)

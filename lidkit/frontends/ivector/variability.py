@@ -1,6 +1,6 @@
 """The total-variability model M = m + Tw: exact i-vectors, and training of T by EM.
 
-C Gaussians, D features, R dimensions. Statistics are (segments, C, 1 + D), as `Ubm.statistics` makes them.
+C Gaussians, D features, R dimensions. Statistics are (segments, C, 1 + D), as `Gmm.statistics` makes them.
 """
 
 import math
@@ -13,6 +13,7 @@ import numpy as np
 from lidkit.frontends import devices
 from lidkit.frontends.devices import CPU, Array, packed_places
 
+ITERATIONS, POSTERIOR_SCALE, RIDGE = 5, 0.3, 1000.0  # the defaults; the ridge is in frames
 SOLVED_TOGETHER = 16  # Gaussians at a time, where all at once would take much memory
 MIN_RIDGE = 1e-3  # keeps a Gaussian that no frame chose solvable
 ROUNDING = 1e-4  # of the diagonal: keeps one that a single segment chose positive definite in float32
@@ -69,18 +70,15 @@ class TotalVariability:
 
     def extract(self, statistics: np.ndarray, device: str = CPU) -> np.ndarray:
         """The i-vectors, (segments, R): the posterior means of w."""
-        # A program that identifies one clip and ends would spend most of its time on the tables.
-        if device == CPU and len(statistics) == 1 and not self._placed and not vars(self).get("_has_extracted"):
-            vars(self)["_has_extracted"] = True
-            return self._extract_without_tables(statistics[0] * self.posterior_scale)[None]
         ops = devices.get(device)
         placed = ops.array(statistics)
         linear = self._sums(placed) @ self._tables(device)[0]
         precisions = self._precisions(placed[:, :, 0] * self.posterior_scale, device)
         return ops.numpy(ops.solve(precisions, linear[:, None])[0][:, 0])
 
-    def _extract_without_tables(self, statistics: np.ndarray) -> np.ndarray:
-        """(C, 1 + D), already scaled -> (R,)."""
+    def extract_without_tables(self, statistics: np.ndarray) -> np.ndarray:
+        """The same for one segment, (C, 1 + D) -> (R,). It is several times slower, but has nothing to prepare."""
+        statistics = statistics * self.posterior_scale
         precision, roots = np.eye(self.rank), np.sqrt(statistics[:, :1, None])
         for start in range(0, len(roots), SOLVED_TOGETHER):
             chunk = slice(start, start + SOLVED_TOGETHER)
@@ -109,6 +107,14 @@ class TotalVariability:
             del statistics, placed, sums, moments  # before the next batch's are made
         cross = ops.numpy(cross).reshape(self.loadings.shape)
         return Accumulators(ops.numpy(second), cross, prior, segments, frames, gain)
+
+    def improve(
+        self, batches: Iterable[np.ndarray], ridge: float, device: str = CPU
+    ) -> tuple["TotalVariability", float]:
+        """One whole iteration, with a `ridge` in frames: the new model, and this one's objective."""
+        parts = [self.accumulate(batches, device)]
+        loadings = maximize(parts, range(len(self.loadings)), ridge * self.posterior_scale, device)
+        return TotalVariability(loadings, self.posterior_scale), objective(parts)
 
 
 def objective(parts: Sequence[Accumulators]) -> float:

@@ -18,7 +18,7 @@ STEP = 0.2  # seconds: lengths are rounded up to this, so that pieces of nearly 
 
 
 class Network:
-    """Pieces of audio to their embeddings. A piece is padded by its own length alone, never to fit a batch."""
+    """Pieces of audio to their frames. A piece is padded by its own length alone, never to fit a batch."""
 
     tail = 0.0  # seconds of silence after each piece
 
@@ -31,20 +31,19 @@ class Network:
         return -(-samples // step) * step + round(self.tail * self.rate)
 
     @torch.inference_mode()
-    def __call__(self, pieces: list[np.ndarray]) -> np.ndarray:
-        """Pieces of one padded length, at `rate` and within +-1 -> (pieces, D).
+    def __call__(self, pieces: list[np.ndarray]) -> list[list[np.ndarray]]:
+        """Pieces of one padded length, at `rate` and within +-1 -> for each, its (frames, layers, width).
 
-        A row holds each layer's statistics over the piece; then, with `tokens`, the decoder's first state and
-        its log-probabilities of those tokens.
+        With `tokens`, the decoder's first state and its log-probabilities of those tokens follow, as one frame each.
         """
         length = self.padded_length(len(pieces[0]))
         audio = np.stack([np.pad(self._scaled(piece), (0, length - len(piece))) for piece in pieces])
-        shares = torch.tensor([len(piece) / length for piece in pieces], device=self.model.device)
-        pooled = []
+        kept = []
         for number, states in enumerate(self._states(torch.from_numpy(audio).to(self.model.device)), 1):
-            if number in self.layers:
-                pooled += _pool(states, shares)
-        return torch.hstack([*pooled, *self._decode(states)]).cpu().numpy()
+            kept += [states] * (number in self.layers)
+        layers, *decoded = (output.cpu().numpy() for output in (torch.stack(kept, dim=2), *self._decode(states)))
+        counts = [max(round(len(piece) / length * layers.shape[1]), 1) for piece in pieces]  # less the padding
+        return [[layers[n, :count], *(output[n : n + 1] for output in decoded)] for n, count in enumerate(counts)]
 
     def _scaled(self, piece: np.ndarray) -> np.ndarray:
         return piece
@@ -60,19 +59,6 @@ class Network:
 def _frames(output: Any) -> torch.Tensor:
     """Some layers return their attention as well."""
     return output[0] if isinstance(output, tuple) else output
-
-
-def _pool(states: torch.Tensor, shares: torch.Tensor) -> list[torch.Tensor]:
-    """The mean and deviation, (pieces, width) each, over the first `shares` of (pieces, frames, width).
-
-    The deviation is that of normalised frames, since a few frames are far larger than the rest.
-    """
-    frames = torch.arange(states.shape[1], device=states.device)
-    counts = (shares * len(frames)).round().clamp(min=1)[:, None, None]
-    weights = (frames < counts) / counts
-    normalised = functional.layer_norm(states, states.shape[2:])
-    variance = weights @ (normalised - weights @ normalised) ** 2
-    return [(weights @ states)[:, 0], variance[:, 0].sqrt()]
 
 
 class Whisper(Network):

@@ -1,0 +1,62 @@
+"""The i-vector as a pooling of any source's frames."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lidkit.frontends.cepstra import Cepstra
+from lidkit.frontends.devices import BRIEFLY
+from lidkit.frontends.ivector import gmm, sizes
+from lidkit.frontends.ivector.gmm import Gmm
+from lidkit.frontends.ivector.variability import ITERATIONS, POSTERIOR_SCALE, RIDGE, TotalVariability
+from lidkit.frontends.protocol import Frames
+
+
+@dataclass(frozen=True, eq=False)
+class Ubm:
+    """The universal background model, together with the features that it was trained on."""
+
+    source: Cepstra
+    gmm: Gmm
+
+
+@dataclass(frozen=True, eq=False)
+class IVector:
+    gmm: Gmm
+    variability: TotalVariability
+
+    @classmethod
+    def fit(cls, sample: Sequence[Frames], seed: int = 0) -> "IVector":
+        """In one process, at the sizes that the sample supports. The recipe's steps share this work among jobs."""
+        segments = [frames.values.astype(np.float32, copy=False) for frames in sample]
+        mixture = gmm.initialize(np.vstack(segments), sizes.gaussians_for(sum(map(len, segments))), seed)
+        for _ in range(gmm.ITERATIONS):
+            mixture = mixture.update(mixture.accumulate(segments))
+        statistics = np.array([mixture.statistics(values) for values in segments])
+        shape = (*mixture.means.shape, sizes.rank_for(len(segments), 1, mixture.means.size))
+        variability = TotalVariability.random(shape, seed, POSTERIOR_SCALE)
+        for _ in range(ITERATIONS):
+            batches = np.split(statistics, range(sizes.BATCH, len(statistics), sizes.BATCH))
+            variability = variability.improve(batches, RIDGE)[0]
+        return cls(mixture, variability)
+
+    @property
+    def size(self) -> int:
+        return len(self.gmm.means) + self.gmm.means.size
+
+    def statistics(self, frames: Frames, device: str) -> np.ndarray:
+        return self.gmm.statistics(frames.values, device).ravel()
+
+    def vectors(self, statistics: np.ndarray, seconds: np.ndarray, device: str) -> np.ndarray:
+        statistics = statistics.reshape(len(statistics), len(self.gmm.means), -1)
+        if device == BRIEFLY:
+            return np.array([self.variability.extract_without_tables(one) for one in statistics])
+        return self.variability.extract(statistics, device)
+
+    def describe(self) -> dict[str, int]:
+        gaussians, dim, rank = self.variability.loadings.shape
+        return {"Features": dim, "Gaussians": gaussians, "Vector": rank}
+
+    def memory(self) -> float:
+        return sizes.extraction_bytes(*self.variability.loadings.shape)

@@ -1,0 +1,45 @@
+"""Score directories: scores.tsv, and the seconds of speech that fusion weighs its rows by."""
+
+import logging
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from lidkit.errors import some
+from lidkit.io.scores import ScoreTable
+from lidkit.io.tables import write_table
+from lidkit.recipe.vectors import SECONDS, read_seconds
+
+log = logging.getLogger(__name__)
+
+
+def write_scores(folder: Path, table: ScoreTable, seconds: np.ndarray) -> None:
+    """Write scores.tsv, and beside it the seconds of speech that fusion weighs the scores by."""
+    table.write(folder / "scores.tsv")
+    write_table(
+        folder / SECONDS,
+        {segment: f"{value:.4f}" for segment, value in zip(table.segments, seconds, strict=True)},
+    )
+
+
+def read_aligned(
+    tables: list[Path], languages: list[str] | None = None, common: bool = False
+) -> tuple[ScoreTable, np.ndarray, np.ndarray]:
+    """Score tables matched by name to the first, which is returned too. `common` keeps the segments that all have.
+
+    Scores are (systems, segments, languages), and seconds of speech (systems, segments).
+    """
+    read = [ScoreTable.read(path) for path in tables]
+    counts = Counter(segment for table in read for segment in table.segments)
+    segments = [segment for segment, count in counts.items() if count == len(read) or not common]
+    if left_out := sorted(counts.keys() - set(segments)):
+        log.info(f"leaving out the segments that are not in every score table: {some(left_out, 3)}")
+    first = read[0].select(segments, languages)
+    scores = np.array([table.select(first.segments, first.languages).values for table in read])
+    return first, scores, np.array([read_seconds(path.parent, first.segments) for path in tables])
+
+
+def score_files(tables: list[Path]) -> list[Path]:
+    """Score tables and their seconds of speech, as a step's inputs."""
+    return [*tables, *(table.parent / SECONDS for table in tables)]

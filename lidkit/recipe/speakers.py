@@ -1,0 +1,22 @@
+"""Whom a front end was trained on. It keeps hashes of their names, to tell whether a later test set has them."""
+
+import hashlib
+
+import numpy as np
+
+from lidkit.io.datadir import DataDir
+
+
+def _hash(speaker: str) -> int:
+    return int.from_bytes(hashlib.sha256(speaker.encode()).digest()[:7], "big")
+
+
+def hashed(data: DataDir) -> np.ndarray:
+    """(speakers,), sorted."""
+    return np.unique([_hash(speaker) for speaker in set(data.utt2spk.values())])
+
+
+def among(hashes: np.ndarray, data: DataDir) -> list[str]:
+    """Those of the data's speakers who have these hashes."""
+    known = set(hashes.tolist())
+    return sorted(speaker for speaker in set(data.utt2spk.values()) if _hash(speaker) in known)

@@ -1,0 +1,146 @@
+"""The work folder's record, exp/run.json: the options of its runs, and the first stage that they have outdated."""
+
+import fcntl
+import json
+import logging
+import os
+import shlex
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from lidkit.errors import LidkitError
+from lidkit.io.files import read_text
+from lidkit.io.owned import publish_text
+from lidkit.jobs import freshness
+
+log = logging.getLogger(__name__)
+RECORD = "exp/run.json"
+Options = dict[str, str]  # run.sh's, by the names of its variables; `arguments` has what follows them, one to a line
+
+FOR_ONE_CALL = ("work", "stage", "stop_stage")
+NO_EFFECT = (*FOR_ONE_CALL, "recipe", "defaults", "nj", "cmd", "device", "max_memory")  # on results
+DATA = ("corpus", "train", "test", "dev")
+# The first stage whose results an option changes. For one that is not listed, it is stage 0.
+FIRST_STAGES = {
+    1: "sample_rate windows mfcc_config vad_config max_skipped",
+    2: "sdc_config num_gauss front_ends_from",
+    3: "ivector_dim posterior_scale ridge",
+    5: "pretrained pretrained_layers front_ends vectors",
+    6: "final_backends final_systems exemplars exemplars_train_on refit",
+    8: "experiments external_vad",
+}
+FILES = (*DATA, "language_map", "prepare", "mfcc_config", "vad_config", "sdc_config", "front_ends_from")
+FILES_IF_THERE = ("pretrained", "external_vad")  # or else names of other things
+
+
+@dataclass
+class Record:
+    given: Options = field(default_factory=dict)  # what calls have set, and later ones need not repeat
+    options: Options = field(default_factory=dict)  # all that shaped the results, defaults included
+    contents: dict[str, str] = field(default_factory=dict)  # digests of the files and folders that they name
+    outdated: int | None = None  # the first stage that has not run since an option changed
+    keeps_sets: bool = False  # whether data/sets stands in for a corpus that lidkit 1.0.0 did not record
+
+    @classmethod
+    def read(cls, work: Path) -> "Record | None":
+        if not (work / RECORD).exists():
+            return None
+        try:
+            stored = json.loads(read_text(work / RECORD))
+            return cls(**{name: stored[name] for name in cls.__dataclass_fields__})
+        except (ValueError, KeyError, TypeError):
+            raise LidkitError(
+                f"{work / RECORD} is not the record of a run. Move it away, or give another --work."
+            ) from None
+
+    def write(self, work: Path) -> None:
+        publish_text(work / RECORD, json.dumps({"command": self.command()} | asdict(self), indent=1) + "\n")
+
+    def command(self) -> list[str]:
+        """A call that gives these results in a new folder."""
+        recipe = Path(self.given.get("recipe", ""))
+        words = [str(recipe / "run.sh") if "defaults" in self.given else "./run.sh"]
+        implied = (*NO_EFFECT, "arguments", *["prepare"] * ("defaults" in self.given))
+        for name, value in sorted(self.given.items()):
+            words += [word for part in value.split("\n") for word in (flag(name), part) if name not in implied]
+        arguments = self.given.get("arguments", "").splitlines()
+        return words + (arguments if "defaults" in self.given else ["--"] * bool(arguments) + arguments)
+
+    def recall(self, given: Options) -> Options:
+        """The options of this call, over those of earlier ones. New data replaces the old altogether."""
+        kept = {name: value for name, value in self.given.items() if name not in given}
+        replaced = any(given[name] != self.given.get(name) for name in given.keys() & {"corpus", "train"})
+        if replaced and ("corpus" in given or "corpus" in kept):
+            kept = {name: value for name, value in kept.items() if name not in (*DATA, "arguments")}
+        if "prepare" in given and given["prepare"] != self.given.get("prepare", given["prepare"]):
+            kept.pop("arguments", None)
+        if words := [f"{flag(n)} {shlex.quote(v)}" for n, v in kept.items() if n in self.options and n != "prepare"]:
+            log.info(f"as before in this folder: {' '.join(words)}")
+        return kept | given
+
+    def update(self, options: Options, work: Path) -> list[str]:
+        """Take these options. Returns what has changed, which outdates the stages from its first."""
+        options = {name: value for name, value in options.items() if name not in NO_EFFECT}
+        contents = {name: found for name, value in options.items() if (found := _content(name, value, work))}
+        changes = []
+        for name in (name for name in options if name in self.options):
+            old, new, digests = self.options[name], options[name], {self.contents.get(name), contents.get(name)}
+            if None not in digests and len(digests) == 1:  # the same file, wherever it lies
+                continue
+            if old != new:
+                changes.append(f"{flag(name)} was {shlex.quote(old)} and is now {shlex.quote(new)}")
+            elif None not in digests:
+                changes.append(f"{new} has changed")
+            if (old != new or None not in digests) and (name, new) != ("experiments", "false"):
+                self.outdate(first_stage(name))
+        # A file that has gone is no evidence of a change: a corpus may be offline while later stages run.
+        kept = {name: then for name, then in self.contents.items() if self.options.get(name) == options.get(name)}
+        self.options, self.contents = options, kept | contents
+        return changes
+
+    def outdate(self, stage: int) -> None:
+        self.outdated = stage if self.outdated is None else min(self.outdated, stage)
+
+    def finish(self, first: int, last: int) -> None:
+        """Those stages have run."""
+        if self.outdated is not None and first <= self.outdated <= last:
+            self.outdated = last + 1
+
+
+def flag(name: str) -> str:
+    return "--" if name == "arguments" else f"--{name.replace('_', '-')}"
+
+
+def first_stage(name: str) -> int:
+    return next((stage for stage, names in FIRST_STAGES.items() if name in names.split()), 0)
+
+
+def _content(name: str, value: str, work: Path) -> str | None:
+    """A digest of the file that an option names, or of the names, sizes and dates of a folder's files."""
+    if name not in (*FILES, *FILES_IF_THERE) or not (value.startswith("/") and (path := Path(value)).exists()):
+        return None
+    if not path.is_dir():
+        return freshness.digest([freshness.content(path), path.parent if name == "corpus" else ""])
+    from lidkit.corpora.folders import walk
+
+    ours = tuple(f"{work / folder}/" for folder in ("exp", "data/sets", "data/corpus"))  # each run changes these
+    files = (file for file in walk(path) if not (str(file).startswith(ours) or file.name.startswith(".")))
+    return freshness.digest([path.resolve(), [(file.name, file.parent.name, freshness.status(file)) for file in files]])
+
+
+def lock(descriptor: int, work: Path) -> None:
+    """Lock the folder for as long as the calling shell, or any job of its, keeps this file open."""
+    for _ in range(20):  # the jobs of a run that was just killed take a moment to end
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.1)
+        except OSError:  # some cluster filesystems have no locks
+            return
+        else:
+            os.ftruncate(descriptor, 0)
+            os.write(descriptor, f"process {os.getppid()} on {os.uname().nodename}".encode())
+            return
+    holder = os.pread(descriptor, 200, 0).decode(errors="replace")
+    raise LidkitError(f"another run ({holder}) is using {work}. Wait for it, stop it, or give another --work.")

@@ -1,0 +1,37 @@
+# shellcheck shell=bash disable=SC2154  # run.sh sources this, and shares its variables
+# Stages 2 to 4, for the run's windows and for the experiments' controls. Each function takes rows of
+# NAME SEED FEATURES WINDOW HOME, as lidkit/recipe/plan.py lists them.
+
+train_ubms() {
+  local row name seed features window home
+  for row in "$@"; do
+    read -r name seed features window home _ <<<"$row"
+    start steps/train_ubm.py "${jobs[@]}" --device "$device" --sdc-config "$sdc_config" --num-gauss "$num_gauss" \
+      --seed "$seed" "$exp/$features/train/$window" "$exp/$home/ubm/$name"
+  done
+}
+
+train_extractors() {
+  local row name seed features window home
+  for row in "$@"; do
+    read -r name seed features window home _ <<<"$row"
+    if [[ -n $front_ends_from ]]; then
+      start steps/import_front_end.py --sets "$data/sets" "$front_ends_from" "$name" "$exp/$home/extractor/$name"
+    else
+      start steps/train_extractor.py "${jobs[@]}" --device "$device" --ivector-dim "$ivector_dim" --seed "$seed" \
+        --max-memory "$max_memory" --posterior-scale "$posterior_scale" --ridge "$ridge" --targets "$data/sets/targets" \
+        "$exp/$home/ubm/$name" "$exp/$features/train/$window" "$exp/$home/extractor/$name"
+    fi
+  done
+}
+
+extract_ivectors() {
+  local row name features window home set
+  for row in "$@"; do
+    read -r name _ features window home _ <<<"$row"
+    for set in train dev test; do
+      start steps/extract_vectors.py "${jobs[@]}" --device "$device" --cuts "$exp/cuts/$set" \
+        "$exp/$home/extractor/$name" "$exp/$features/$set/$window" "$exp/$home/vectors/$name/$set"
+    done
+  done
+}

@@ -1,0 +1,197 @@
+"""The work folder: what it remembers, what it refuses to serve, and what it leaves alone."""
+
+import json
+import shutil
+import subprocess
+import time
+
+import numpy as np
+import pytest
+import soundfile
+from conftest import ROOT, call
+
+from lidkit.errors import LidkitError
+from lidkit.io import owned
+from lidkit.io.archive import ArchiveWriter
+from lidkit.io.datadir import DataDir
+from lidkit.io.tables import read_table
+from lidkit.recipe.work import Record
+
+SMALL = ["--windows", "20", "--augment", "false", "--num-gauss", "4", "--ivector-dim", "3", "--nj", "1"]
+
+
+def run(work, *options, **more):
+    return call(ROOT / "run.sh", "--work", work, *options, **more)
+
+
+def record(work):
+    return json.loads((work / "exp/run.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def corpus(recipe, tmp_path_factory):
+    """Folders of languages and speakers, of four seconds of each of the demo's utterances."""
+    folder, data = tmp_path_factory.mktemp("corpus"), DataDir.read(recipe / "data/demo/train")
+    for name, file in data.wav.items():
+        (speaker := folder / data.utt2lang[name] / data.utt2spk[name]).mkdir(parents=True)
+        soundfile.write(speaker / "a.wav", soundfile.read(file, 32000)[0], 8000)
+    return folder
+
+
+def test_a_later_call_needs_only_the_folder_and_never_serves_outdated_results(corpus, tmp_path):
+    work, corpus = tmp_path / "my work", shutil.copytree(corpus, tmp_path / "my corpus")
+    table = run(work, "--corpus", "my corpus", *SMALL, cwd=tmp_path).stdout.partition("Condition")[2]
+    model = (work / "exp/model/model.json").read_bytes()
+    assert table in run(work).stdout and table in run(work, "--stage", "9").stdout
+    assert (work / "exp/model/model.json").read_bytes() == model and not (work / "data/demo").exists()
+    assert f"--corpus {corpus}" in " ".join(record(work)["command"])
+
+    said = run(work, "--stage", "6", "--targets", "german thai", ok=False).stderr
+    assert "--targets was '' and is now 'german thai'" in said and "start from --stage 0" in said
+    assert "start from --stage 3" in run(work, "--stage", "6", "--ridge", "5", ok=False).stderr
+    assert "nowhere" in run(work, "--corpus", "nowhere", ok=False).stderr
+    run(work, "--stage", "9")  # a call that was refused has changed nothing
+
+    assert (
+        "--ivector-dim was 3 and is now 2"
+        in run(work, "--ivector-dim", "2", "--stage", "3", "--stop-stage", "3").stderr
+    )
+    assert "start from --stage 4" in run(work, "--stage", "9", ok=False).stderr
+
+    clip = next(iter(read_table(work / "data/sets/test/wav.scp").values()))
+    soundfile.write(clip, soundfile.read(clip)[0][::-1], 8000)
+    assert "the audio of the test set has changed" in run(work, "--stage", "2", ok=False).stderr
+    shutil.rmtree(corpus)
+    run(work, "--stage", "4", "--stop-stage", "4")  # audio that is offline has not changed
+
+
+def test_an_edited_file_of_settings_outdates_its_stage(tmp_path):
+    (conf := tmp_path / "sdc.conf").write_text("--num-blocks=4\n")
+    kept = Record()
+    assert kept.update({"sdc_config": str(conf), "nj": "1"}, tmp_path) == []
+    moved = shutil.copy(conf, tmp_path / "moved.conf")
+    assert kept.update({"sdc_config": str(moved), "nj": "2"}, tmp_path) == [] and kept.outdated is None
+    moved.write_text("--num-blocks=5\n")
+    assert kept.update({"sdc_config": str(moved)}, tmp_path) == [f"{moved} has changed"] and kept.outdated == 2
+
+
+def test_new_data_replaces_the_old_altogether():
+    kept = Record({"corpus": "/a", "dev": "/d", "windows": "20"})
+    assert kept.recall({"train": "/t", "test": "/u"}) == {"train": "/t", "test": "/u", "windows": "20"}
+    assert kept.recall({"corpus": "/a"}) == kept.given
+
+
+def test_a_recipes_defaults_yield_to_the_folder_and_are_found_again(corpus, tmp_path):
+    (defaults := tmp_path / "run.conf").write_text("seed=1\nridge=7\n")
+    run(tmp_path, "--defaults", defaults, "--corpus", corpus, "--seed", "2", "--stop-stage", "0")
+    defaults.write_text("seed=1\nridge=8\n")
+    run(tmp_path, "--stop-stage", "0")
+    assert [record(tmp_path)["options"][name] for name in ("seed", "ridge")] == ["2", "8"]
+
+
+def test_a_busy_folder_is_refused(corpus, tmp_path):
+    (slow := tmp_path / "prepare").write_text(f"#!/bin/sh\ntouch {tmp_path}/began\nexec sleep 600\n")
+    slow.chmod(0o755)
+    first = subprocess.Popen([ROOT / "run.sh", "--work", tmp_path, "--corpus", corpus, "--prepare", slow])
+    try:
+        while not (tmp_path / "began").exists():
+            assert first.poll() is None
+            time.sleep(0.05)
+        before = record(tmp_path)
+        assert f"another run (process {first.pid} " in run(tmp_path, "--corpus", corpus / "thai", ok=False).stderr
+        assert record(tmp_path) == before
+    finally:
+        first.terminate()
+        first.wait()
+    run(tmp_path, "--prepare", "", "--stop-stage", "0")
+
+
+@pytest.mark.parametrize("name", ["exp/run.json", "exp/systems.tsv", "data/sets/targets"])
+def test_a_file_in_the_way_stops_the_run_and_stays(name, corpus, tmp_path):
+    (tmp_path / name).parent.mkdir(parents=True)
+    (tmp_path / name).write_text("mine")
+    assert name in run(tmp_path, "--corpus", corpus, "--stop-stage", "0", ok=False).stderr
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_results_of_the_users_own_are_not_replaced(recipe, tmp_path):
+    (tmp_path / "results.tsv").write_text("mine")
+    command = ["steps/make_results.py", recipe / "exp/cuts/test", recipe / "exp/scores", tmp_path]
+    assert "did not write" in call(*command, ok=False).stderr and (tmp_path / "results.tsv").read_text() == "mine"
+    (tmp_path / "results.tsv").unlink()
+    call(*command)
+    assert (tmp_path / "results.tsv").read_text().startswith("system")
+
+
+def test_only_our_own_unedited_files_are_replaced_or_removed(tmp_path):
+    def publish(**files):
+        with owned.staging(tmp_path) as staged:
+            for name, text in files.items():
+                (staged / name).write_text(text)
+
+    def contents():
+        return {name: (tmp_path / name).read_text() for name in owned.files_below(tmp_path)}
+
+    publish(a="1", b="1", c="1")
+    (tmp_path / "theirs").write_text("0")
+    (tmp_path / "c").write_text("edited")
+    for clash in ("theirs", "c"):
+        with pytest.raises(LidkitError, match=clash):
+            publish(a="2", **{clash: "2"})
+    assert contents() == {"a": "1", "b": "1", "c": "edited", "theirs": "0"}
+    publish(a="2")
+    assert contents() == {"a": "2", "c": "edited", "theirs": "0"}
+
+
+def test_borrowed_front_ends_that_heard_the_test_speakers_are_reported(recipe, tmp_path):
+    def notes(model, sets):
+        call("steps/import_front_end.py", "--sets", sets, model, "w20", tmp_path / "out")
+        return (tmp_path / "out/notes").read_text()
+
+    assert notes(recipe / "exp/model", recipe / "data/sets") == ""
+    for ours, theirs in {"dev": "dev", "test": "train"}.items():
+        shutil.copytree(recipe / "data/sets" / theirs, tmp_path / "sets" / ours)
+    assert "learnt from speakers of the test set" in notes(recipe / "exp/model", tmp_path / "sets")
+    assert "may have learnt" in notes(ROOT / "tests/stored/format1", recipe / "data/sets")
+
+
+def write_vectors(file, data, seed):
+    generator, languages = np.random.default_rng(seed), sorted(set(data.utt2lang.values()))
+    with ArchiveWriter(file) as writer:
+        for name, language in data.utt2lang.items():
+            writer.write(name, generator.normal(size=8) + 4 * np.eye(8)[languages.index(language)])
+
+
+def results(work):
+    header, *lines = (line.split("\t") for line in (work / "exp/results.tsv").read_text().splitlines())
+    return {(line[0], line[1]): dict(zip(header, line, strict=True)) for line in lines}
+
+
+def test_own_vectors_need_no_audio_and_identify_says_why_it_cannot_use_them(tmp_path):
+    names = [f"s{number:03}-{take}" for number in range(90) for take in range(2)]
+    data = DataDir({name: name[:4] for name in names}, {name: "abc"[int(name[1:4]) % 3] for name in names})
+    data.write(tmp_path / "mine")
+    write_vectors(tmp_path / "x one.ark", data, 0)
+    write_vectors(tmp_path / "y.ark", data.subset(names[1:]), 1)
+    options = ["--vectors", "my_x=x one.ark", "--vectors", "y=y.ark", "--windows", "", "--nj", "1"]
+    done = run(tmp_path, "--corpus", "mine", *options, cwd=tmp_path)
+    assert "has no vector for it" in done.stderr and not (tmp_path / "exp/mfcc").exists()
+    rows = results(tmp_path)
+    assert (
+        min(float(rows[system, "all"]["accuracy"]) for system in ("my_x_exemplar_cosine", "y_gaussian", "final")) > 0.85
+    )
+    assert "my_x_gaussian" in (tmp_path / "exp/report.html").read_text()
+    clip = ROOT / "tests/stored/format1/clip.wav"
+    assert "--vectors my_x=FILE" in call("lidkit", "identify", tmp_path / "exp/model", clip, ok=False).stderr
+
+    write_vectors(tmp_path / "y.ark", data, 2)
+    assert "out of date" in run(tmp_path, "--stage", "6", ok=False).stderr
+
+
+def test_own_vectors_are_fused_with_ivectors_where_both_exist(corpus, tmp_path):
+    run(tmp_path, "--corpus", corpus, *SMALL, "--stop-stage", "0")
+    write_vectors(tmp_path / "x.ark", DataDir.read(tmp_path / "data/corpus/all"), 0)
+    run(tmp_path, "--vectors", f"x={tmp_path}/x.ark")
+    rows = results(tmp_path)
+    assert ("w20_gaussian", "3s") in rows and ("final", "3s") not in rows and ("x_gaussian", "3s") not in rows
+    assert float(rows["final", "all"]["accuracy"]) > 0.75

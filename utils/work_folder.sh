@@ -1,0 +1,51 @@
+# shellcheck shell=bash disable=SC2034,SC2154  # run.sh sources this, and shares its variables
+# Opens the work folder: locks it, recalls its options, sets up Python, and gets the lists that the stages loop over.
+
+# settings NAME...: sets `settings` to NAME=VALUE for each of those variables.
+settings() {
+  local name
+  settings=()
+  for name in "$@"; do settings+=("$name=${!name}"); done
+}
+
+# settle: the options in the scratch folder, over those of the --defaults file.
+settle() {
+  if [[ -n $defaults ]]; then options_source "$defaults"; fi
+  # shellcheck source=/dev/null
+  . "$scratch/options"
+}
+
+arguments=$(printf '%s\n' "$@")
+if [[ -n $arguments ]]; then options_given+=" arguments"; fi
+for name in $options_given options_given; do printf '%s=%q\n' "$name" "${!name}"; done >"$scratch/options"
+settle
+work=${work:-${recipe:-$root}}
+absolute work
+data=$work/data
+exp=$work/exp
+
+"$root/utils/setup_env.sh"
+# shellcheck source=path.sh
+. "${recipe:-$root}/path.sh"
+mkdir -p "$exp"
+exec 9<>"$exp/.run.lock"
+# shellcheck disable=SC2086  # a list of names
+settings $options_given
+"$root/utils/work_folder.py" open "$work" ${settings[@]+"${settings[@]}"} >"$scratch/options"
+printf '%s=%q\n' work "$work" stage "$stage" stop_stage "$stop_stage" >>"$scratch/options"
+# shellcheck source=/dev/null
+. "$scratch/options"  # which may name the recipe and its defaults
+settle
+recipe=${recipe:-$root}
+
+if [[ -n $pretrained || $device != cpu ]]; then "$root/utils/setup_env.sh" torch; fi
+# shellcheck source=path.sh
+. "$recipe/path.sh"
+# shellcheck disable=SC2086
+settings $options_all arguments options_given
+"$root/utils/work_folder.py" start "$work" "${settings[@]}" >"$scratch/lists"
+# shellcheck source=/dev/null
+. "$scratch/lists"
+
+set --
+while IFS= read -r argument; do set -- "$@" "$argument"; done < <(grep . <<<"$arguments")
