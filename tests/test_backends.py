@@ -82,8 +82,8 @@ def test_templates_are_each_languages_centres():
 def test_every_encoder_tells_languages_apart(encoder, classes):
     fitted = ExemplarClassifier(encoder).fit(*clouds(150, classes))
     vectors, labels = clouds(300, classes, seed=1)
-    # As printed, the soft encoder drops the sign, which is all that parts two languages after LDA.
-    assert fitted.score(vectors, labels) > (0.4 if encoder == "soft" else 0.9)
+    # As printed, the soft encoder drops the cosine's sign, and with it some of what parts the languages.
+    assert fitted.score(vectors, labels) > (0.8 if encoder == "soft" else 0.9)
     np.testing.assert_allclose(fitted.predict_proba(vectors).sum(axis=1), 1)
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from lidkit.backends.fusion import Fusion, cross_entropy, fit_focal, fit_regularized
 from lidkit.backends.open_set import OutOfSet
+from lidkit.backends.trust import Trust
 from lidkit.evaluation.metrics import Trials
 
 
@@ -97,3 +98,18 @@ def test_a_language_that_training_never_saw_scores_as_out_of_set():
     out = OutOfSet.fit(dev[known], labels[known], seconds[known])(test, seconds)
     rejected = out > test.max(axis=1) - np.log(5)
     assert rejected[~known].mean() > 0.85 and rejected[known].mean() < 0.15
+
+
+def test_weights_grow_no_further_than_the_durations_that_were_heard():
+    generator = np.random.default_rng(0)
+    labels, seconds = generator.integers(5, size=2000), generator.uniform(0.5, 3, 2000)
+    raw = (evidence(generator, labels, seconds) / seconds[:, None])[None]
+    fusion = fit_regularized(raw, labels, seconds, np.arange(2000))
+    one, three, thirty = (np.ptp(fusion(raw[:, :1], np.array([length]))) for length in (1, 3, 30))
+    assert 2 * one < three == thirty
+
+
+def test_trust_by_hand():
+    # Odds of 3 keep three quarters of each likelihood, and take a quarter of their mean.
+    mixed = Trust(np.log([3, 3]))(np.log([[9.0, 1], [1, 1]]))
+    np.testing.assert_allclose(np.exp(mixed), [[8, 2], [1, 1]])

@@ -43,7 +43,7 @@ def assert_apart(sets):
     assert all(heard) and sum(map(len, heard)) == len(set.union(*heard))
 
 
-@pytest.mark.parametrize("speakers", [1, 6])
+@pytest.mark.parametrize("speakers", [2, 6])
 @pytest.mark.parametrize("seed", range(3))
 def test_copied_folders_are_divided_as_the_originals_are(tmp_path, speakers, seed):
     root = corpus(tmp_path / "c", speakers, clips=8)

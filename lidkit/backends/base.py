@@ -1,10 +1,12 @@
 """What the back ends share: scikit-learn's interface, and cross-validation over speakers."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -84,11 +86,13 @@ def sample(labels: np.ndarray, limit: int) -> np.ndarray:
 
 def speaker_folds(labels: np.ndarray, speakers: np.ndarray, count: int) -> Iterator[np.ndarray]:
     """Masks of held-out segments. Whole speakers are dealt out, and every language stays in training."""
-    first = np.unique(speakers, return_index=True)[1]
-    fold_of = np.empty(speakers.max() + 1, int)
-    fold_of[speakers[first[np.argsort(labels[first], kind="stable")]]] = np.arange(len(first)) % count
-    for fold in range(count):
-        held = fold_of[speakers] == fold
+    if (count := min(count, np.bincount(labels).max(), len(np.unique(speakers)))) < 2:
+        return
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")  # it is then missing from some folds, harmlessly
+        folds = list(StratifiedGroupKFold(count).split(labels, labels, speakers))
+    for _, rows in folds:
+        held = np.isin(np.arange(len(labels)), rows)
         if held.any() and len(np.unique(labels[~held])) == labels.max() + 1:
             yield held
 

@@ -3,7 +3,7 @@
 Calibration is the fusion of one system. Scores are (systems, segments, languages) and `seconds` is (segments,).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ BIASED_OFFSET_DEVIATION = 3.0  # where the data shows that scores favour some la
 DISAGREEMENT_DEVIATION = 0.1  # of one system's weight from the mean weight
 SCALE_DEVIATION = 20.0  # of the fused scores, which would grow for ever on a set with no errors
 ENOUGH_VOICES = 50  # pairs of a speaker and a language; with fewer, that deviation shrinks
+WITNESSES = 5  # the voices that must have spoken for so long, before a duration earns more weight
 
 
 def _reliabilities(seconds: np.ndarray, knees: np.ndarray) -> np.ndarray:
@@ -28,10 +29,11 @@ class Fusion:
     weights: np.ndarray  # (systems, knees): a system's weight is a sum of reliability curves
     knees: np.ndarray  # (knees,)
     offsets: np.ndarray  # (languages,)
+    longest: float | None = None  # the seconds beyond which the weights grow no more
 
     def __call__(self, scores: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         """(segments, languages) log-likelihoods that sum to zero; all zero for a segment with no speech."""
-        weights = self.weights @ _reliabilities(seconds, self.knees).T
+        weights = self.weights @ _reliabilities(seconds.clip(0, self.longest), self.knees).T
         fused = np.einsum("sn,snl->nl", weights, scores) + self.offsets
         return (fused - fused.mean(axis=1, keepdims=True)) * (seconds > 0)[:, None]
 
@@ -44,6 +46,17 @@ def cross_entropy(scores: np.ndarray, labels: np.ndarray) -> tuple[float, np.nda
     gradient = np.exp(logs)
     gradient[rows, labels] -= 1
     return float(-weights @ logs[rows, labels]), gradient * weights[:, None]
+
+
+def voices_of(labels: np.ndarray, speakers: np.ndarray, seconds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The language and the longest segment, (voices,), of each pair of a speaker and a language.
+
+    However many segments such a voice has, they are one piece of evidence.
+    """
+    longest: dict[tuple[int, str], float] = {}
+    for label, speaker, length in zip(labels.tolist(), speakers.tolist(), seconds.tolist(), strict=True):
+        longest[label, speaker] = max(length, longest.get((label, speaker), 0))
+    return np.array([label for label, _ in longest]), np.array(list(longest.values()))
 
 
 def fit_focal(scores: np.ndarray, labels: np.ndarray, voices: int | None = None) -> Fusion:
@@ -60,9 +73,11 @@ def fit_regularized(scores: np.ndarray, labels: np.ndarray, seconds: np.ndarray,
 
     Several systems should each be calibrated first, so that equal weights are a fair start.
     """
-    voices = len(
-        set(zip(speakers.tolist(), labels.tolist(), strict=True))
-    )  # one speaker's cuts are one piece of evidence
+    spoken, reach = voices_of(labels, speakers, seconds)
+    counts = np.unique(spoken, return_counts=True)[1]
+    voices = len(counts) ** 2 / np.sum(1 / counts)  # languages weigh the same, so the scarcest limit what is known
+    longest = float(np.sort(reach)[-WITNESSES:][0])
+    seconds = np.minimum(seconds, longest)
     scale_deviation = SCALE_DEVIATION * min(voices / ENOUGH_VOICES, 1)  # a few right answers may be luck
 
     def fit(offset_deviation: float) -> tuple[Fusion, float]:
@@ -73,7 +88,7 @@ def fit_regularized(scores: np.ndarray, labels: np.ndarray, seconds: np.ndarray,
 
     # Our own back ends favour no language, but another's scores may. Free offsets gain half a nat each by chance.
     (level, level_loss), (biased, biased_loss) = fit(OFFSET_DEVIATION), fit(BIASED_OFFSET_DEVIATION)
-    return biased if level_loss - biased_loss > scores.shape[2] + 2 else level
+    return replace(biased if level_loss - biased_loss > scores.shape[2] + 2 else level, longest=longest)
 
 
 def _fit(

@@ -31,8 +31,7 @@ class OutOfSet:
     @classmethod
     def fit(cls, scores: np.ndarray, labels: np.ndarray, seconds: np.ndarray) -> "OutOfSet | None":
         """None for two languages, where striking one leaves nothing to compare."""
-        from scipy.optimize import minimize
-        from scipy.special import expit
+        from sklearn.linear_model import LogisticRegression
 
         count, languages = scores.shape
         if languages < 3:
@@ -42,11 +41,8 @@ class OutOfSet:
             return _evidence(scores[np.arange(languages) != columns[:, None]].reshape(count, -1), seconds)[1]
 
         rivals = (labels + 1 + np.arange(count) % (languages - 1)) % languages
-        signs = np.vstack([without(labels), -without(rivals)])  # negated, so that every row should score high
-
-        def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
-            margins = signs @ weights
-            loss = np.logaddexp(0, -margins).mean() + PENALTY * weights @ weights / 2
-            return loss, PENALTY * weights - expit(-margins) @ signs / len(signs)
-
-        return cls(minimize(objective, np.zeros(signs.shape[1]), jac=True, tol=1e-9).x)
+        signs, outside = np.vstack([without(labels), without(rivals)]), np.arange(2 * count) < count
+        model = LogisticRegression(
+            C=1 / (PENALTY * len(signs)), fit_intercept=False, solver="newton-cholesky", tol=1e-8
+        )
+        return cls(model.fit(signs, outside).coef_[0])

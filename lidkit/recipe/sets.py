@@ -15,7 +15,7 @@ from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import with_perturbations
 from lidkit.io.files import write_text
 from lidkit.io.tables import read_list
-from lidkit.recipe import copies
+from lidkit.recipe import copies, voices
 from lidkit.recipe.split import hold_out
 
 log = logging.getLogger(__name__)
@@ -82,6 +82,9 @@ def make_sets(
     groups = copies.same_audio(given)
     parts = dict(given)
     parts["train"], original = _gather_copies(parts.pop(source), source, groups)
+    listen = source in unknown and parts["train"].wav and "dev" not in given  # a dev set's voices are not ours to join
+    few = voices.join_recurring_voices(parts["train"], targets) if listen else {}
+    voices.require_voices([data for name, data in parts.items() if name != "test"], targets, few)
     if "test" not in parts:
         parts["train"], parts["test"] = _divide(parts["train"], original, languages, test_share, seed)
     if "dev" not in parts:
@@ -91,6 +94,9 @@ def make_sets(
     notes = [SYNTHETIC] * any((folder / "synthetic").exists() for folder in folders.values())
     if unknown:
         notes.append("Speakers are unknown, so one may be on both sides of a split and the figures too good.")
+    if few:
+        counts = some([f"{count} in {language}" for language, count in few.items()])
+        notes.append(f"The recordings sound like those of few voices, and count as that many speakers: {counts}.")
     made_from = {name: name if name in given else source for name in SETS}
     leaks = {pair: list(_leaks(parts, made_from, groups, *pair)) for pair in combinations(SETS, 2)}
     notes += [note for found in leaks.values() for note in found]
