@@ -39,8 +39,7 @@ def main() -> None:
     inputs += [path for folder in (args.data, *sets.values()) for path in table_files(folder)]
     inputs += args.experiments.glob("*/*.tsv") if args.experiments else []
 
-    record = Record.read(args.exp)
-    settings = {"det_systems": args.det_systems, "options": record and record.options}
+    settings = {"det_systems": args.det_systems, "record": Record.read(args.exp)}
     step = Step(args.exp / "report", settings, inputs, exports=[args.exp / "report.html"])
     if not step.is_current():
         from lidkit.report import results_page

@@ -16,6 +16,7 @@ from lidkit.errors import LidkitError
 from lidkit.evaluation.comparison import Resampling, Scored, compare, difference
 from lidkit.io.datadir import DataDir
 from lidkit.io.scores import ScoreTable
+from lidkit.report.compare import options, read
 from lidkit.report.tables import read_frame
 
 
@@ -36,12 +37,12 @@ def system(name, skill, seed=0, languages="abc", speakers=20):
     return Scored(name, ScoreTable(list(data.utt2spk), list(languages), scores), data)
 
 
-def save(scored, folder, **options):
+def save(scored, folder, contents=(), **options):
     """As `lidkit evaluate` does."""
     scored.data.write(folder)
     scored.table.write(folder / "scores.tsv")
     if options:
-        (folder / "run.json").write_text(json.dumps({"command": [], "options": options}))
+        (folder / "run.json").write_text(json.dumps({"command": [], "options": options, "contents": dict(contents)}))
 
 
 def verdicts(rows):
@@ -135,6 +136,13 @@ def test_three_folders_in_pairs_with_their_options_and_notes(tmp_path):
     assert "a&<b>" not in (out / "report.html").read_text()
     assert "holds other files" in call("lidkit", "compare", *names, "--out", "_old", cwd=tmp_path, ok=False).stderr
     assert "gone holds no labelled scores" in call("lidkit", "compare", "_old", "gone", cwd=tmp_path, ok=False).stderr
+
+
+def test_an_option_that_names_a_file_differs_if_the_file_does(tmp_path):
+    save(system("", 1), tmp_path / "a", {"mfcc_config": "1", "vad_config": "2"}, mfcc_config="/a", vad_config="/v")
+    save(system("", 1), tmp_path / "b", {"mfcc_config": "1", "vad_config": "3"}, mfcc_config="/b", vad_config="/v")
+    (table,), _ = options([read(name, tmp_path / name) for name in "ab"])
+    assert table.markdown().splitlines()[2:] == ["| --vad-config | /v (version 2) | /v (version 3) |"]
 
 
 def test_the_manuals_commands(recipe, tmp_path):

@@ -61,8 +61,8 @@ def short_names(folders: list[Path]) -> list[str]:
     """What tells the folders apart: a/base/exp and a/wide/exp are base and wide."""
     wholes = (Path(os.path.normpath(folder.absolute())) for folder in folders)
     paths = [Path(*(part for part in path.parts if part not in ("exp", "scores"))) for path in wholes]
-    names = [str(path.relative_to(os.path.commonpath(paths))) for path in paths]
-    names = list(map(str, folders)) if "." in names else names
+    top = os.path.commonpath([path.parent for path in paths])
+    names = [str(path.relative_to(top)) for path in paths]
     return [f"{name} ({place})" if names.count(name) > 1 else name for place, name in enumerate(names, 1)]
 
 
@@ -95,12 +95,19 @@ def differences(rows: pd.DataFrame) -> Iterator[Table]:
 def options(runs: list[Run]) -> tuple[list[Table], list[str]]:
     """The table of the options that differ, or the reason for none."""
     notes = [f"{run.scored.name} has no record of its options." for run in runs if not run.record]
-    cells = pd.DataFrame({run.scored.name: run.record.options for run in runs if run.record}).fillna(DASH)
-    if cells.shape[1] < 2:
+    if len(records := {run.scored.name: run.record for run in runs if run.record}) < 2:
         return [], notes
-    if (cells := cells[cells.nunique(axis=1) > 1].replace("", "(empty)")).empty:
+    lines = []
+    for option in dict.fromkeys(option for record in records.values() for option in record.options):
+        values = [record.options.get(option, DASH) or "(empty)" for record in records.values()]
+        # An option that names a file differs if the file does, wherever it lies.
+        digests = [record.contents.get(option, "") for record in records.values()]
+        if len(set(digests if all(digests) else values)) > 1:
+            asides = [f"(version {digest[:6]})" * (len(set(values)) == 1) for digest in digests]
+            lines.append([option, *map(Cell, values, asides)])
+    if not lines:
         return [], [*notes, "No recorded option differs."]
-    cells.insert(0, "Option", "--" + cells.index.str.replace("_", "-"), allow_duplicates=True)
+    cells = pd.DataFrame(lines, columns=["Option", *records])
     return [Table("Options that differ", "", cells, labels=cells.shape[1])], notes
 
 

@@ -34,7 +34,8 @@ th:first-child, td:first-child, .labels-2 tr > :nth-child(2) { text-align: left 
 .words :is(th, td) { text-align: left; white-space: normal; overflow-wrap: anywhere }
 pre { padding: .7rem 1rem; white-space: pre-wrap; background: #f6f7f9 }
 tbody tr:nth-child(even) { background: #f6f7f9 }
-small { display: inline-block; min-width: 6.2em; margin-left: .5em; font-size: .84em; color: #666e7a }
+small { display: inline-block; min-width: 7em; margin-left: .5em; text-align: left; font-size: .84em; color: #666e7a }
+.labels-1:has(th:nth-child(7)) small { display: block; margin: 0; text-align: right }
 summary { padding: .15rem 0; cursor: pointer; font-size: .92rem; color: #0064a0 }
 """
 

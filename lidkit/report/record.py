@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from lidkit.errors import LidkitError
 from lidkit.io.files import read_text
-
-NEUTRAL = ("work", "stage", "stop_stage", "nj", "cmd", "max_memory")  # they say where and how fast, not what
+from lidkit.recipe.work import NO_EFFECT, flag
 
 
 class Record(NamedTuple):
-    command: list[str]
-    options: dict[str, str]  # those that can change a result
+    command: list[str]  # one that gives these results
+    options: dict[str, str]  # those that can change a result, as they are typed: --num-gauss
+    contents: dict[str, str]  # digests of the files that options name
 
     @classmethod
     def read(cls, folder: Path) -> "Record | None":
@@ -21,7 +21,10 @@ class Record(NamedTuple):
             return None
         try:
             stored = json.loads(read_text(path))
-            options = {name: str(value) for name, value in stored["options"].items() if name not in NEUTRAL}
-            return cls(list(map(str, stored["command"])), options)
+            options, contents = (
+                {flag(name): str(value).replace("\n", " ") for name, value in table.items() if name not in NO_EFFECT}
+                for table in (stored["options"], stored.get("contents", {}))
+            )
+            return cls(list(map(str, stored["command"])), options, contents)
         except (ValueError, TypeError, KeyError, AttributeError):
             raise LidkitError(f"{path} is damaged: it should hold the run's command and options.") from None

@@ -77,12 +77,11 @@ def rivals(rows: pd.DataFrame, count: int = 3) -> list[str]:
 
 
 def add_record(page: Page, record: Record) -> None:
-    seed = f" The seed is {record.options['seed']}." if "seed" in record.options else ""
-    page.section("The run", f"This command made the report.{seed}")
+    seed = f" The seed is {record.options['--seed']}." if "--seed" in record.options else ""
+    page.section("The run", f"This command gives these results.{seed}")
     page.command(shlex.join(record.command))
     if record.options:
         cells = pd.DataFrame(record.options.items(), columns=["Option", "Value"])
-        cells["Option"] = "--" + cells["Option"].str.replace("_", "-")
         page.tables([Table("Options", "All that can change a result.", cells, labels=2)], folded=True)
 
 
