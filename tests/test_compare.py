@@ -110,6 +110,12 @@ def test_other_audio_of_the_same_name_is_left_out_but_an_unreadable_file_counts(
     assert {row["n"] for row in compare(first, second)[0]} == {118}
 
 
+def test_a_system_with_no_scores_for_the_cuts_is_compared_on_whole_utterances():
+    first = system("first", 1)
+    rows, _ = compare(first, Scored("second", first.table.select(first.table.segments[::2]), first.data))
+    assert {(row["condition"], row["n"]) for row in rows} == {("all", 120)}
+
+
 def test_runs_with_nothing_in_common_are_refused():
     first = system("first", 1)
     with pytest.raises(LidkitError, match="two languages in common: first has a, b, c; second has a, x"):

@@ -85,9 +85,10 @@ class Scored:
         return cuts_of(self.data)
 
     def segments(self) -> dict[str, str]:
-        """Each segment, under the name that it has with or without a speaker in front: anna!call1 is call1."""
-        bare = {segment.split(JOINT, 1)[-1]: segment for segment in self.data.utt2spk}
-        return bare if len(bare) == len(self.data.utt2spk) else {segment: segment for segment in self.data.utt2spk}
+        """Each scored segment, under the name that it has without a speaker in front: anna!call1 is call1."""
+        scored = [segment for segment in self.table.segments if segment in self.data.utt2spk]
+        bare = {segment.split(JOINT, 1)[-1]: segment for segment in scored}
+        return bare if len(bare) == len(scored) else {segment: segment for segment in scored}
 
 
 class Shared(NamedTuple):
@@ -123,7 +124,7 @@ def share(systems: Sequence[Scored]) -> tuple[dict[str, Shared], list[str]]:
         if spare := total - sum(lead.data.utt2lang[segment] in languages for segment in ids):
             notes.append(
                 f"{names} are compared without {spare} of the {total} segments and cuts of {system.name}: "
-                "another run lacks them, or gives them another language or length."
+                "not every run has scored them, or their languages or lengths differ."
             )
     shared = {}
     for condition, segments in kept.items():
