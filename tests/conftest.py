@@ -8,6 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
+import soundfile
+
+from lidkit.io.datadir import DataDir
 
 ROOT = Path(__file__).resolve().parent.parent
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -56,3 +59,13 @@ def recipe(tmp_path_factory):
         if not (work / "exp/results.tsv").exists():
             call("./run.sh", "--work", work, "--windows", "10 20", "--nj", "2", *SMALL_DEMO)
     return work
+
+
+@pytest.fixture(scope="session")
+def small_corpus(recipe, tmp_path_factory):
+    """Folders of languages and speakers, of four seconds of each of the demo's utterances."""
+    folder, data = tmp_path_factory.mktemp("corpus"), DataDir.read(recipe / "data/demo/train")
+    for name, file in data.wav.items():
+        (speaker := folder / data.utt2lang[name] / data.utt2spk[name]).mkdir(parents=True)
+        soundfile.write(speaker / "a.wav", soundfile.read(file, 32000)[0], 8000)
+    return folder

@@ -4,6 +4,8 @@ import logging
 
 import numpy as np
 import pytest
+from scipy.special import softmax
+from scipy.stats import multivariate_normal
 from sklearn.decomposition import sparse_encode
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import GroupKFold
@@ -14,6 +16,7 @@ from lidkit.backends.encoding import ENCODERS, Encoding, sparse_codes
 from lidkit.backends.exemplar import ExemplarClassifier, ExemplarEncoder
 from lidkit.backends.layers import Chain, unit_length
 from lidkit.backends.linear import ClassMoments, CosineClassifier, GaussianClassifier, LogisticClassifier
+from lidkit.backends.plda import PldaClassifier
 from lidkit.backends.trained import Backend
 from lidkit.backends.training import Examples, fit_calibrated
 from lidkit.errors import LidkitError
@@ -33,6 +36,7 @@ def clouds(count, classes=3, dim=6, seed=0):
     [
         GaussianClassifier(),
         CosineClassifier(),
+        PldaClassifier(),
         LogisticClassifier(1e-3),
         ExemplarClassifier("gaussian", exemplars=2),  # more only split the checks' two-dimensional blobs
         ExemplarEncoder(),
@@ -101,6 +105,19 @@ def test_the_gaussian_classifier_is_scikit_learns_lda():
     np.testing.assert_allclose(ours.predict_proba(vectors), expected, atol=1e-6)
 
 
+def test_plda_scores_by_the_joint_gaussian_of_a_vector_and_a_languages_mean():
+    (vectors, labels), new = clouds(60), clouds(5, seed=1)[0]
+    moments, speakers = ClassMoments.of(vectors, labels, Chain([])), np.arange(60) % 6  # two for each language
+    between, within, centre = np.cov(moments.means.T), moments.within, moments.means.mean(axis=0)
+    joint = multivariate_normal(
+        np.tile(centre, 2), np.block([[between + within, between], [between, between + within / 2]])
+    )
+    enrolled = multivariate_normal(centre, between + within / 2)
+    expected = [[joint.logpdf([*x, *mean]) - enrolled.logpdf(mean) for mean in moments.means] for x in new]
+    ours = PldaClassifier(shrinkage=0, length_norm=False).fit(vectors, labels, speakers)
+    np.testing.assert_allclose(ours.predict_proba(new), softmax(expected, axis=1), atol=1e-6)
+
+
 def test_lda_and_wccn_leave_a_unit_covariance_within_languages():
     vectors, labels = clouds(400, classes=4)
     projection = ClassMoments.of(vectors, labels, Chain([])).lda_wccn(0)
@@ -136,6 +153,7 @@ def test_a_segment_goes_to_the_scorer_of_the_nearest_duration():
         (GaussianClassifier(shrinkage=0.5), 0.678, 0.698),  # 68.8 %
         (GaussianClassifier(), 0.678, 1),
         (CosineClassifier(), 0.678, 1),
+        (PldaClassifier(), 0.678, 1),
         (LogisticClassifier(1e-3), 0.67, 1),
         (ExemplarClassifier("gaussian"), 0.67, 1),
     ],

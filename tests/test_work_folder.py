@@ -1,6 +1,7 @@
 """The work folder: what it remembers, what it refuses to serve, and what it leaves alone."""
 
 import json
+import os
 import shutil
 import subprocess
 import time
@@ -10,6 +11,7 @@ import pytest
 import soundfile
 from conftest import ROOT, call
 
+import lidkit
 from lidkit.errors import LidkitError
 from lidkit.io import owned
 from lidkit.io.archive import ArchiveWriter
@@ -17,6 +19,7 @@ from lidkit.io.datadir import DataDir
 from lidkit.io.tables import read_table
 from lidkit.recipe.work import Record
 
+FIRST_RELEASE = "e8ff0f1"
 SMALL = ["--windows", "20", "--augment", "false", "--num-gauss", "4", "--ivector-dim", "3", "--nj", "1"]
 
 
@@ -28,18 +31,8 @@ def record(work):
     return json.loads((work / "exp/run.json").read_text())
 
 
-@pytest.fixture(scope="module")
-def corpus(recipe, tmp_path_factory):
-    """Folders of languages and speakers, of four seconds of each of the demo's utterances."""
-    folder, data = tmp_path_factory.mktemp("corpus"), DataDir.read(recipe / "data/demo/train")
-    for name, file in data.wav.items():
-        (speaker := folder / data.utt2lang[name] / data.utt2spk[name]).mkdir(parents=True)
-        soundfile.write(speaker / "a.wav", soundfile.read(file, 32000)[0], 8000)
-    return folder
-
-
-def test_a_later_call_needs_only_the_folder_and_never_serves_outdated_results(corpus, tmp_path):
-    work, corpus = tmp_path / "my work", shutil.copytree(corpus, tmp_path / "my corpus")
+def test_a_later_call_needs_only_the_folder_and_never_serves_outdated_results(small_corpus, tmp_path):
+    work, corpus = tmp_path / "my work", shutil.copytree(small_corpus, tmp_path / "my corpus")
     table = run(work, "--corpus", "my corpus", *SMALL, cwd=tmp_path).stdout.partition("Condition")[2]
     model = (work / "exp/model/model.json").read_bytes()
     assert table in run(work).stdout and table in run(work, "--stage", "9").stdout
@@ -81,24 +74,24 @@ def test_new_data_replaces_the_old_altogether():
     assert kept.recall({"corpus": "/a"}) == kept.given
 
 
-def test_a_recipes_defaults_yield_to_the_folder_and_are_found_again(corpus, tmp_path):
+def test_a_recipes_defaults_yield_to_the_folder_and_are_found_again(small_corpus, tmp_path):
     (defaults := tmp_path / "run.conf").write_text("seed=1\nridge=7\n")
-    run(tmp_path, "--defaults", defaults, "--corpus", corpus, "--seed", "2", "--stop-stage", "0")
+    run(tmp_path, "--defaults", defaults, "--corpus", small_corpus, "--seed", "2", "--stop-stage", "0")
     defaults.write_text("seed=1\nridge=8\n")
     run(tmp_path, "--stop-stage", "0")
     assert [record(tmp_path)["options"][name] for name in ("seed", "ridge")] == ["2", "8"]
 
 
-def test_a_busy_folder_is_refused(corpus, tmp_path):
+def test_a_busy_folder_is_refused(small_corpus, tmp_path):
     (slow := tmp_path / "prepare").write_text(f"#!/bin/sh\ntouch {tmp_path}/began\nexec sleep 600\n")
     slow.chmod(0o755)
-    first = subprocess.Popen([ROOT / "run.sh", "--work", tmp_path, "--corpus", corpus, "--prepare", slow])
+    first = subprocess.Popen([ROOT / "run.sh", "--work", tmp_path, "--corpus", small_corpus, "--prepare", slow])
     try:
         while not (tmp_path / "began").exists():
             assert first.poll() is None
             time.sleep(0.05)
         before = record(tmp_path)
-        assert f"another run (process {first.pid} " in run(tmp_path, "--corpus", corpus / "thai", ok=False).stderr
+        assert f"another run (process {first.pid} " in run(tmp_path, "--corpus", small_corpus / "thai", ok=False).stderr
         assert record(tmp_path) == before
     finally:
         first.terminate()
@@ -107,10 +100,10 @@ def test_a_busy_folder_is_refused(corpus, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["exp/run.json", "exp/systems.tsv", "data/sets/targets"])
-def test_a_file_in_the_way_stops_the_run_and_stays(name, corpus, tmp_path):
+def test_a_file_in_the_way_stops_the_run_and_stays(name, small_corpus, tmp_path):
     (tmp_path / name).parent.mkdir(parents=True)
     (tmp_path / name).write_text("mine")
-    assert name in run(tmp_path, "--corpus", corpus, "--stop-stage", "0", ok=False).stderr
+    assert name in run(tmp_path, "--corpus", small_corpus, "--stop-stage", "0", ok=False).stderr
     assert (tmp_path / name).read_text() == "mine"
 
 
@@ -188,10 +181,38 @@ def test_own_vectors_need_no_audio_and_identify_says_why_it_cannot_use_them(tmp_
     assert "out of date" in run(tmp_path, "--stage", "6", ok=False).stderr
 
 
-def test_own_vectors_are_fused_with_ivectors_where_both_exist(corpus, tmp_path):
-    run(tmp_path, "--corpus", corpus, *SMALL, "--stop-stage", "0")
+def test_own_vectors_are_fused_with_ivectors_where_both_exist(small_corpus, tmp_path):
+    run(tmp_path, "--corpus", small_corpus, *SMALL, "--stop-stage", "0")
     write_vectors(tmp_path / "x.ark", DataDir.read(tmp_path / "data/corpus/all"), 0)
     run(tmp_path, "--vectors", f"x={tmp_path}/x.ark")
     rows = results(tmp_path)
     assert ("w20_gaussian", "3s") in rows and ("final", "3s") not in rows and ("x_gaussian", "3s") not in rows
     assert float(rows["final", "all"]["accuracy"]) > 0.75
+
+
+def test_the_recipe_for_ready_made_ivectors(shared, tmp_path):
+    call("egs/adi5/v1/run.sh", "--corpus", shared / "oracles/adi5", "--work", tmp_path, "--stop-stage", "5")
+    run(tmp_path, "--final-systems", "ivector_plda")  # the folder knows its recipe
+    assert float(results(tmp_path)["final", "all"]["accuracy"]) > 0.6
+
+
+@pytest.mark.slow
+def test_a_folder_of_the_first_release_is_adopted(small_corpus, tmp_path):
+    if subprocess.run(["git", "archive", "-o", tmp_path / "first.tar", FIRST_RELEASE], cwd=ROOT).returncode:
+        pytest.skip("needs a clone with the history")
+    shutil.unpack_archive(tmp_path / "first.tar", first := tmp_path / "first")
+    work, options = tmp_path / "work", ["--corpus", small_corpus, *SMALL, "--sdc-config", "conf/papers/sdc.conf"]
+    call(first / "run.sh", "--work", work, *options, env=os.environ | {"PYTHONPATH": str(first)})
+    old, adopted = results(work), shutil.copytree(work, tmp_path / "copy")
+    (work / "exp/mine").write_text("mine")
+
+    run(work, *options, "--stage", "7")
+    assert results(work)["w20_gaussian", "all"]["cavg"] == old["w20_gaussian", "all"]["cavg"]
+    assert "start from --stage 0" in run(work, "--stage", "6", "--targets", "german thai", ok=False).stderr
+    run(work, "--stop-stage", "1")
+    assert (work / "exp/mine").read_text() == "mine"
+
+    assert "Give --corpus" in run(adopted, "--seed", "1", ok=False).stderr
+    run(adopted)  # with no options at all, it keeps its sets and settings
+    assert not (adopted / "data/demo").exists() and results(adopted).keys() >= old.keys()
+    assert lidkit.load(adopted / "exp/model").model.front_ends[0].pooling.variability.loadings.shape == (4, 80, 3)

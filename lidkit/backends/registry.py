@@ -13,6 +13,7 @@ BACKENDS: dict[str, Entry] = {
     "gaussian": ("lidkit.backends.linear:GaussianClassifier", {}),
     "cosine": ("lidkit.backends.linear:CosineClassifier", {}),
     "logistic": ("lidkit.backends.linear:LogisticClassifier", {}),
+    "plda": ("lidkit.backends.plda:PldaClassifier", {}),
     "mapping": ("lidkit.backends.mapping:MappingClassifier", {}),
     **EXEMPLAR_BACKENDS,
 }

@@ -6,7 +6,16 @@ from functools import cache
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parents[1]
-PLUMBING = ("jobs/", "script.py", "errors.py", "__init__.py", "io/files.py", "io/owned.py", "io/models.py")
+PLUMBING = (
+    "jobs/",
+    "script.py",
+    "errors.py",
+    "notices.py",
+    "__init__.py",
+    "io/files.py",
+    "io/owned.py",
+    "io/models.py",
+)
 
 
 def _roots() -> dict[str, Path]:

@@ -1,9 +1,13 @@
 """Work folders from lidkit 1.0.0, which kept no record. Their steps' stamps tell most of their options."""
 
-import dataclasses
 import json
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from lidkit.features.sdc import Sdc
+from lidkit.features.vad import EnergyVad
 from lidkit.frontends.cepstra import Analysis
 from lidkit.frontends.ivector.pooling import Ubm
 from lidkit.io import models
@@ -34,7 +38,7 @@ def adopt(work: Path, given: Options, recipe: Path) -> Record:
             settings = Stamp.read(folder).settings
             settings = settings | settings.get("options", {})
             found |= {option: _text(settings[name]) for option, name in names.items() if name in settings}
-    found |= _front_ends(exp, recipe) | _fusion(exp)
+    found |= _front_ends(exp, given, recipe) | _fusion(exp)
     if (exp / "experiments/gains.tsv").exists():
         found["experiments"] = "true"
 
@@ -51,24 +55,31 @@ def adopt(work: Path, given: Options, recipe: Path) -> Record:
         known[name] = given[name] * (not ours.keys().isdisjoint(DataDir.read(given[name], needs=[]).utt2spk))
     if "targets" not in given:
         del known["targets"]
-    return Record(found, known, keeps_sets=True)
+    usual = {name for name, value in found.items() if value.startswith(f"{recipe}/conf/")}  # a checkout may move
+    return Record({name: found[name] for name in found if name not in usual}, known, keeps_sets=True)
 
 
-def _front_ends(exp: Path, recipe: Path) -> Options:
+def _front_ends(exp: Path, given: Options, recipe: Path) -> Options:
+    def conf(kind: str, settings: Any, read: Callable[[Path], object]) -> Options:
+        """The file of these settings: the call's, the recipe's usual one, or else one that is written now."""
+        option = f"{kind}_config"
+        for file in (given.get(option), str(recipe / "conf" / f"{kind}.conf")):
+            if file and Path(file).is_file() and read(Path(file)) == settings:
+                return {option: file}
+        lines = [f"--{name.replace('_', '-')}={_text(value)}\n" for name, value in vars(settings).items()]
+        publish_text(exp / "conf" / f"{kind}.conf", "".join(lines))
+        return {option: str(exp / "conf" / f"{kind}.conf")}
+
     found = {}
     if windows := list(Stamp.read(exp / "mfcc/train").settings.get("analyses", [])):
         analysis = models.load(exp / "mfcc/train" / windows[0] / "analysis.json", Analysis)
-        rate, trained = (
-            analysis.mfcc.sample_frequency,
-            any(exp.glob("extractor/w*")) or not any(exp.glob("extractor/*")),
-        )
+        rate, length = analysis.mfcc.sample_frequency, analysis.mfcc.frame_length
+        trained = any(exp.glob("extractor/w*")) or not any(exp.glob("extractor/*"))
         found = {"windows": " ".join(name[1:] for name in windows) * trained, "sample_rate": str(rate)}
-        usual = dataclasses.replace(read_mfcc(recipe / "conf/mfcc.conf", rate), frame_length=analysis.mfcc.frame_length)
-        found |= _conf(exp, "mfcc", analysis.mfcc, usual)
-        found |= _conf(exp, "vad", analysis.vad, read_conf(recipe / "conf/vad.conf", type(analysis.vad)))
+        found |= conf("mfcc", analysis.mfcc, lambda file: replace(read_mfcc(file, rate), frame_length=length))
+        found |= conf("vad", analysis.vad, lambda file: read_conf(file, EnergyVad))
     for file in sorted(exp.glob(f"ubm/*/{models.FINAL}"))[:1]:
-        sdc = models.load(file, Ubm).source.sdc
-        found |= _conf(exp, "sdc", sdc, read_conf(recipe / "conf/sdc.conf", type(sdc)))
+        found |= conf("sdc", models.load(file, Ubm).source.sdc, lambda file: read_conf(file, Sdc))
     if any("model" in Stamp.read(folder).settings for folder in exp.glob("extractor/w*")):
         found["front_ends_from"] = str(exp / "model")  # which holds the very front ends that it borrowed
     if (file := exp / "extractor/pretrained" / models.FINAL).exists():
@@ -77,15 +88,6 @@ def _front_ends(exp: Path, recipe: Path) -> Options:
         chosen = Stamp.read(file.parent).settings.get("choose")
         found |= {"pretrained": encoder["checkpoint"]["name"], "pretrained_layers": "auto" if chosen else layers}
     return found
-
-
-def _conf(exp: Path, kind: str, settings: object, usual: object) -> Options:
-    """The option for a file of these settings, unless they are the recipe's usual ones."""
-    if settings == usual:
-        return {}
-    lines = [f"--{name.replace('_', '-')}={_text(value)}\n" for name, value in vars(settings).items()]
-    publish_text(file := exp / "conf" / f"{kind}.conf", "".join(lines))
-    return {f"{kind}_config": str(file)}
 
 
 def _fusion(exp: Path) -> Options:
