@@ -91,7 +91,16 @@ def lay_out(case: Case, corpus: Path) -> None:
 def measure(case: Case, work: Path, options: list[str]) -> str:
     """A row's cells after the first."""
     lay_out(case, work / "corpus")
-    command = [RUN, "--corpus", work / "corpus", "--work", work / "run", "--stop-stage", "7", *options]
+    command: list[Path | str] = [
+        RUN,
+        "--corpus",
+        work / "corpus",
+        "--work",
+        work / "run",
+        "--stop-stage",
+        "7",
+        *options,
+    ]
     if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
         return f"Stopped: {done.stderr.strip().splitlines()[-1]} | | |"
     recogniser = lidkit.load(work / "run/exp/model")

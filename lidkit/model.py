@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lidkit.backends.fusion import Fusion
+from lidkit.backends.fusion import Fusion, fit_regularized
 from lidkit.backends.open_set import OutOfSet
 from lidkit.backends.trained import Backend
+from lidkit.backends.trust import Trust
 from lidkit.features.resample import resample
 from lidkit.frontends.devices import CPU
 from lidkit.frontends.protocol import FrontEnd, summarize
@@ -19,12 +20,23 @@ class FinalFusion:
     languages: list[str]
     fusion: Fusion
     out_of_set: OutOfSet | None
+    trust: Trust | None = None
+
+    @classmethod
+    def fit(
+        cls, languages: list[str], scores: np.ndarray, labels: np.ndarray, seconds: np.ndarray, speakers: np.ndarray
+    ) -> "FinalFusion":
+        """From calibrated (systems, segments, languages) scores of held-out speakers, and (segments,) of the rest."""
+        fusion = fit_regularized(scores, labels, seconds, speakers)
+        fused = fusion(scores, seconds)
+        return cls(languages, fusion, OutOfSet.fit(fused, labels, seconds), Trust.fit(fused, labels, seconds, speakers))
 
     def __call__(self, scores: np.ndarray, seconds: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """(systems, segments, languages) and (systems, segments) -> (segments, languages) and (segments,)."""
         duration = seconds.mean(axis=0)
         fused = self.fusion(scores, duration)
-        return fused, self.out_of_set(fused, duration) if self.out_of_set else None
+        out = self.out_of_set(fused, duration) if self.out_of_set else None
+        return self.trust(fused) if self.trust else fused, out
 
 
 @dataclass(frozen=True, eq=False)

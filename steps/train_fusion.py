@@ -2,7 +2,7 @@
 """Train a fusion of several systems' calibrated scores on development data. One system is only recalibrated.
 
 Rows and columns are matched by name. Weights depend on the seconds of speech where a table has utt2speech
-beside it. The fusion also learns an out-of-set score.
+beside it. The fusion also learns an out-of-set score, and how far its voices warrant confidence.
 
 Example:
     steps/train_fusion.py exp/cuts/dev exp/backends/w{10,20,30}_gaussian/dev/scores.tsv exp/fusion/final
@@ -15,8 +15,6 @@ from pathlib import Path
 import numpy as np
 
 from lidkit import script
-from lidkit.backends.fusion import fit_regularized
-from lidkit.backends.open_set import OutOfSet
 from lidkit.errors import LidkitError, some
 from lidkit.io import models
 from lidkit.io.datadir import DataDir
@@ -40,10 +38,8 @@ def train(folder: Path, tables: list[Path], out: Path) -> None:
     if len(set(labels[used])) < 2:
         raise LidkitError(f"{folder} needs scored segments in at least two of the tables' languages.")
 
-    scores, labels, duration = scores[:, used], labels[used], duration[used]
-    fusion = fit_regularized(scores, labels, duration, speakers[used])
-    out_of_set = OutOfSet.fit(fusion(scores, duration), labels, duration)
-    models.save(out / models.FINAL, FinalFusion(first.languages, fusion, out_of_set))
+    final = FinalFusion.fit(first.languages, scores[:, used], labels[used], duration[used], speakers[used])
+    models.save(out / models.FINAL, final)
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from conftest import ROOT
 
+import lidkit
 from lidkit.corpora import synthetic
 from lidkit.features.mfcc import Mfcc
 from lidkit.features.vad import EnergyVad, mute_loud_moments
@@ -113,3 +114,12 @@ def test_the_gate_hears_faint_speech_right_after_loud_noise(shared):
         spans = speech_spans(np.concatenate([at_level(loud, -12), at_level(read_audio(file, RATE), -46)]), RATE)
         lost.append(max(spans[0].start - len(loud), 0) / RATE)
     assert np.mean(lost) < 1.2
+
+
+@pytest.mark.parametrize("sound", ["beep", "knock"])
+def test_a_model_of_format_1_is_not_blinded(sound):
+    folder = ROOT / "tests/stored/format1"
+    recogniser, speech = lidkit.load(folder), at_level(read_audio(folder / "clip.wav", RATE), -46)
+    alone, beside = (recogniser.identify(np.append(first, speech) / 32768, RATE) for first in ([], SOUNDS[sound]))
+    assert beside.language == alone.language
+    assert beside.speech_seconds == pytest.approx(alone.speech_seconds, rel=0.15)
