@@ -17,7 +17,8 @@ IDENTIFY = """Name the language of each recording, with calibrated probabilities
 A recording that cannot be read is reported, the rest go on, and the exit code is 1.
 
 Examples:
-    lidkit identify exp/model call.wav recordings/ data/test/wav.scp
+    lidkit identify exp/model call.wav recordings/
+    lidkit identify exp/model --data data/test --channel each --csv >answers.csv
     lidkit identify exp/model --languages de,fr --open-set --json call.wav
     lidkit identify exp/model --timeline - <meeting.flac
 """
@@ -40,19 +41,25 @@ Examples:
 def identify(arguments: list[str]) -> int:
     parser = _parser("identify", IDENTIFY)
     parser.add_argument("model", type=Path, metavar="MODEL", help="the folder that a run left as exp/model")
-    parser.add_argument("files", nargs="+", metavar="FILE", help="audio, a folder, a wav.scp, or - for standard input")
+    parser.add_argument("files", nargs="*", metavar="FILE", help="audio, a folder, or - for standard input")
+    data = "a data directory, manifest, wav.scp or list of paths; its commands are run"
+    parser.add_argument("--data", action="append", default=[], help=data)
     parser.add_argument("--languages", metavar="A,B", help="the candidates (default: all of the model's)")
     parser.add_argument("--open-set", action="store_true", help="answer 'unknown' for any other language")
+    parser.add_argument("--unknown-prior", type=float, metavar="P", help="the same, with this prior instead of 0.2")
     parser.add_argument("--timeline", action="store_true", help="also give the stretches in each language")
-    parser.add_argument("--channel", type=script.positive, metavar="N", help="counted from 1 (default: mix them)")
+    parser.add_argument("--channel", type=_channel, metavar="N|each", help="counted from 1 (default: mix them)")
     parser.add_argument("--no-gate", action="store_true", help="keep long stretches of tones, music and noise")
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print JSON Lines, with every posterior")
+    form.add_argument("--csv", action="store_true", help="print a row for every input, bad ones included")
     form.add_argument("--rttm", action="store_true", help="print the timeline as RTTM")
     parser.add_argument("--top", type=script.positive, default=3, metavar="N", help="languages in the table")
     parser.add_argument("--nj", type=script.positive, metavar="N", help="processes (default: one for each core)")
     # Intermixed parsing takes the names after -- for options in some versions of Python.
     args = parser.parse_args(arguments) if "--" in arguments else parser.parse_intermixed_args(arguments)
+    if not args.files and not args.data:
+        parser.error("give a FILE after the MODEL, or --data")
 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # recordings share out the cores better than products do
     from lidkit.identify import command
@@ -87,6 +94,12 @@ def new(arguments: list[str]) -> int:
     else:
         print(f"Wrote {args.folder}. Train on the demo with {run}, or on your own audio with {run} --corpus DIR")
     return 0
+
+
+def _channel(text: str) -> int | str:
+    if text.lower() != "each" and not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f"expected a number, counted from 1, or each; not {text!r}")
+    return int(text) if text.isdecimal() else "each"
 
 
 def _parser(command: str, description: str) -> argparse.ArgumentParser:

@@ -91,7 +91,7 @@ def identify(model, *arguments, **options):
 def test_the_scores_are_the_recipes_own_on_any_number_of_cores(recipe, model):
     table = ScoreTable.read(recipe / "exp/scores/final/open_set.tsv")
     listing = recipe / "data/sets/test/wav.scp"
-    closed, _ = identify(model, listing, "--nj", "1")
+    closed, _ = identify(model, "--data", listing, "--nj", "1")
     opened, _ = identify(model, listing, "--nj", "2", "--open-set")
     assert [line["file"] for line in closed] == [line["file"] for line in opened] == list(read_table(listing))
     table = table.select(list(read_table(listing)))
@@ -248,7 +248,7 @@ def test_bad_files_are_reported_and_the_rest_go_on(model, clips, tmp_path):
     soundfile.write(tmp_path / "huge.wav", noise(1) * 1e25, RATE, "FLOAT")
     soundfile.write(tmp_path / "quiet.wav", silence(1), RATE)
     (tmp_path / "wav.scp").write_text(f"broken false |\npiped cat {clips['german']} |\n")
-    arguments = [tmp_path / "absent.scp", tmp_path, tmp_path / "wav.scp"]
+    arguments = [tmp_path / "absent.scp", tmp_path, "--data", tmp_path / "wav.scp"]
     lines, errors = identify(model, *arguments, ok=False)
     found = [(line["file"], line["language"]) for line in lines]
     assert found == [(str(tmp_path / "quiet.wav"), None), (str(odd), "thai"), ("piped", "german")]
@@ -268,7 +268,7 @@ def test_standard_input_beside_files(model, clips):
 def test_a_slow_batch_shows_a_bar_on_a_terminal_and_keeps_it_out_of_the_answers(model, clips, tmp_path):
     (tmp_path / "wav.scp").write_text(f"a sleep 2.1; cat {clips['thai']} |\nb {clips['thai']}\n")
     ours, theirs = pty.openpty()
-    command = ["lidkit", "identify", model, tmp_path / "wav.scp", "--json"]
+    command = ["lidkit", "identify", model, "--data", tmp_path / "wav.scp", "--json"]
     environment = os.environ | {"TQDM_NCOLS": "80", "TQDM_NROWS": "24"}
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=theirs, check=True, env=environment)
     assert [json.loads(line)["language"] for line in done.stdout.splitlines()] == ["thai", "thai"]

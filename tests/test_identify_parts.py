@@ -83,4 +83,4 @@ def test_the_best_path_is_that_of_a_full_search(seed):
 
 def test_rttm_ids_tell_files_of_one_name_apart():
     names, answer = ["de/a.wav", "en/a.wav"], Identification("de", {"de": 1}, 1, [Stretch(1, 3, "de")])
-    assert Rttm(names, names, None)(names[1], answer) == ["SPEAKER en/a.wav 1 1.00 2.00 <NA> <NA> de <NA> <NA>"]
+    assert Rttm(names, names).lines(names[1], answer) == ["SPEAKER en/a.wav 1 1.00 2.00 <NA> <NA> de <NA> <NA>"]

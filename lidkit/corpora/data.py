@@ -17,10 +17,13 @@ log = logging.getLogger(__name__)
 
 
 def read_data(path: Path, needs: Collection[str] = ("utt2lang",)) -> DataDir:
-    """The utterances of DATA. A data directory keeps its ids, and must have the files in `needs`."""
+    """The utterances of DATA. A data directory keeps its ids, and must have the files in `needs`.
+
+    Unless they include utt2lang, a manifest needs no labels either.
+    """
     if is_data_dir(path):
         return read_data_dir(path, needs)
-    return as_data_dir(read_folder(path) if path.is_dir() else read_manifest(path), path)
+    return as_data_dir(read_folder(path) if path.is_dir() else read_manifest(path, "utt2lang" in needs), path)
 
 
 def is_data_dir(path: Path) -> bool:

@@ -33,15 +33,24 @@ _CHANNELS = {"a": 1, "b": 2, "l": 1, "r": 2, "left": 1, "right": 2}
 Rows = list[tuple[int, list[str]]]  # line numbers, and a cell under each heading
 
 
-def read_manifest(manifest: Path) -> list[Clip]:
-    """Relative paths start from the manifest's folder. A row that repeats another counts once."""
+def is_manifest(path: Path) -> bool:
+    """Whether it has a heading for its paths, which a bare list of them lacks."""
+    return json_lines.is_json_lines(path) or bool(_header(files.read_text(path).split("\n"), ["path"]))
+
+
+def read_manifest(manifest: Path, labelled: bool = True) -> list[Clip]:
+    """Relative paths start from the manifest's folder. A row that repeats another counts once.
+
+    Unless it must be `labelled`, it is only a list of audio: a language may be empty, and a file missing.
+    """
+    needed = ["path", "language"] if labelled else ["path"]
     folder = manifest.parent.resolve()
     found: dict[str, tuple[int, Clip]] = {}
-    header, rows = _json_rows(manifest) if json_lines.is_json_lines(manifest) else _csv_rows(manifest)
+    header, rows = (_json_rows if json_lines.is_json_lines(manifest) else _csv_rows)(manifest, needed)
     columns = _columns(manifest, header, rows)
     for line, cells in rows:
         try:
-            clip = _clip({column: cells[n] for column, n in columns.items()}, folder)
+            clip = _clip({column: cells[n] for column, n in columns.items()}, folder, needed)
         except ValueError as error:
             raise LidkitError(f"{manifest}, line {line}: {error}") from None
         first, other = found.setdefault(clip.utterance, (line, clip))
@@ -55,10 +64,10 @@ def read_manifest(manifest: Path) -> list[Clip]:
     return [clip for _, clip in found.values()]
 
 
-def _json_rows(manifest: Path) -> tuple[list[str], Rows]:
+def _json_rows(manifest: Path, needed: list[str]) -> tuple[list[str], Rows]:
     records = list(json_lines.read_records(manifest))
     header = list({key: None for _, record in records for key in record})
-    if not (_places(header, "path") and _places(header, "language")):
+    if not all(_places(header, column) for column in needed):
         raise LidkitError(f"{manifest} needs the keys path and language, or audio_filepath and label, on each line.")
     return header, [
         (line, ["" if record.get(key) is None else str(record[key]).strip() for key in header])
@@ -66,10 +75,15 @@ def _json_rows(manifest: Path) -> tuple[list[str], Rows]:
     ]
 
 
-def _csv_rows(manifest: Path) -> tuple[list[str], Rows]:
+def _csv_rows(manifest: Path, needed: list[str]) -> tuple[list[str], Rows]:
     """The header and what is below it. Titles above the header, comments and empty rows are passed over."""
     lines = files.read_text(manifest).split("\n")
-    top, delimiter, header = _header(manifest, lines)
+    if not (found := _header(lines, ["path", "language"]) or _header(lines, needed)):
+        raise LidkitError(
+            f"{manifest} has no header that names the columns path and language. Begin it with a line such as "
+            "'path,language,speaker', separated by commas, semicolons or tabs."
+        )
+    top, delimiter, header = found
     times = [n for column in ("start", "end", "duration") for n in _places(header, column)]
     # A TSV file may hold a lone quotation mark, which must not swallow the rows after it.
     quoting: Literal[0, 3] = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
@@ -99,17 +113,14 @@ def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if re.fullmatch(r'".*"', cell) else cell
 
 
-def _header(manifest: Path, lines: list[str]) -> tuple[int, str, list[str]]:
-    """The first line that names the path and the language: its number, its delimiter and its cells."""
+def _header(lines: list[str], needed: list[str]) -> tuple[int, str, list[str]] | None:
+    """The first line that names the needed columns: its number, its delimiter and its cells."""
     for number, line in enumerate(lines[:20], 1):
-        for delimiter in "\t;,|":
+        for delimiter in sorted("\t;,|", key=lambda delimiter: delimiter not in line):
             cells = [_unquoted(cell.strip()) for cell in line.split(delimiter)]
-            if _places(cells, "path") and _places(cells, "language"):
+            if all(_places(cells, column) for column in needed):
                 return number, delimiter, cells
-    raise LidkitError(
-        f"{manifest} has no header that names the columns path and language. Begin it with a line such as "
-        "'path,language,speaker', separated by commas, semicolons or tabs."
-    )
+    return None
 
 
 def _places(header: list[str], column: str) -> list[int]:
@@ -170,13 +181,16 @@ def _is_stretch(*cells: str) -> bool:
     return start < end
 
 
-def _clip(row: dict[str, str], folder: Path) -> Clip:
-    for column in ("path", "language"):
+def _clip(row: dict[str, str], folder: Path, needed: list[str]) -> Clip:
+    row.setdefault("language", "")
+    for column in needed:
         if not row[column]:
             raise ValueError(f"the {column} is empty. Fill it in or remove the row.")
     if re.search(r"[\x00-\x1f]", row["language"]):
         raise ValueError(f"the language {row['language']!r} holds a line break or another control character")
-    path = _existing(row["path"], folder)
+    path = _existing(row["path"], folder) or folder / row["path"]
+    if "language" in needed and not path.is_file():
+        raise ValueError(f"there is no file {path}. A relative path starts from the manifest's folder.")
     start = _seconds(row["start"]) if row.get("start") else 0.0
     end = None if row.get("end", "") in ("", "-1") else _seconds(row["end"])
     if row.get("start") and row.get("duration"):
@@ -189,7 +203,7 @@ def _clip(row: dict[str, str], folder: Path) -> Clip:
     return Clip(name, path, as_word(row["language"]), speaker, channel, start, end)
 
 
-def _existing(text: str, folder: Path) -> Path:
+def _existing(text: str, folder: Path) -> Path | None:
     """The file, though the manifest was written on Windows, or its accents were typed another way."""
     unix = text.replace("\\", "/")
     for spelling in (text, unicodedata.normalize("NFC", unix), unicodedata.normalize("NFD", unix)):
@@ -197,7 +211,7 @@ def _existing(text: str, folder: Path) -> Path:
         if path.is_file():
             # One spelling for each file, so that a/../b.wav and b.wav are known to be the same.
             return Path(os.path.realpath(path.parent), path.name) if ".." in path.parts else path
-    raise ValueError(f"there is no file {folder / text}. A relative path starts from the manifest's folder.")
+    return None
 
 
 def _seconds(text: str) -> float:

@@ -28,17 +28,31 @@ class Identification:
     posteriors: dict[str, float]  # most probable first; they sum to 1, or are empty where there is no speech
     speech_seconds: float  # what the answer rests on
     timeline: list[Stretch] | None = None  # if it was asked for
+    channel: int | None = None  # counted from 1; None where all were mixed
+
+
+class Result(NamedTuple):
+    """What a batch says about one recording or segment, or one channel of it."""
+
+    name: str
+    answer: Identification | LidkitError
 
 
 class Candidates:
     """The possible answers, with their priors.
 
-    The candidate languages are equally likely. In an open set they share 0.8, and `unknown` has 0.2. It stands for
-    every language that is not a candidate, those of the model included.
+    The candidate languages are equally likely. In an open set `unknown` has a prior of its own, and they share the
+    rest. It stands for every language that is not a candidate, those of the model included.
     """
 
-    def __init__(self, model: Model, languages: str | Iterable[str] | None, open_set: bool) -> None:
-        known = model.languages
+    def __init__(
+        self, model: Model, languages: str | Iterable[str] | None, open_set: bool, unknown_prior: float | None = None
+    ) -> None:
+        """Giving a prior for `unknown` asks for an open set."""
+        if unknown_prior is not None and not 0 < unknown_prior < 1:
+            raise LidkitError(f"the prior of 'unknown' lies between 0 and 1, such as 0.2; not {unknown_prior:g}.")
+        known, open_set = model.languages, open_set or unknown_prior is not None
+        self._prior = unknown_prior or OUT_OF_SET_PRIOR
         if isinstance(languages, str):
             languages = languages.replace(",", " ").split()
         wanted = set(known if languages is None else languages)
@@ -46,26 +60,33 @@ class Candidates:
             raise LidkitError(f"the model has no language {some(strangers)}. It has {' '.join(known)}.")
         if len(wanted) + open_set < 2:
             raise LidkitError("there is nothing to choose from. Name two languages, or one and ask for an open set.")
-        if open_set and not model.final.out_of_set:
-            raise LidkitError("a model of two languages cannot answer 'unknown'. Train it on three or more.")
+        if open_set and not model.final.out_of_set and wanted == set(known):
+            raise LidkitError(
+                "this model has no score for languages beyond its own, which takes training on three or more. "
+                "Name some of its languages as the candidates, and 'unknown' will stand for the rest."
+            )
         self._chosen, self._open_set = np.array([language in wanted for language in known]), open_set
         self.names = [language for language in known if language in wanted] + [UNKNOWN] * open_set
 
     def log_posteriors(self, scores: np.ndarray, out: np.ndarray | None) -> np.ndarray:
         """The model's log-likelihoods, (segments, languages) and (segments,) -> (segments, names)."""
         chosen = scores[:, self._chosen]
-        if out is None or not self._open_set:
+        if not self._open_set:
             return log_posteriors(chosen)
-        inside = 1 - OUT_OF_SET_PRIOR
         # The parts of `unknown` keep the proportions that they have when every language is a candidate.
-        shares = np.append(np.full((~self._chosen).sum(), inside / len(self._chosen)), OUT_OF_SET_PRIOR)
-        others = log_sum_exp(np.column_stack([scores[:, ~self._chosen], out]) + np.log(shares / shares.sum()))
+        parts = scores[:, ~self._chosen]
+        shares = np.full(parts.shape[1], (1 - OUT_OF_SET_PRIOR) / len(self._chosen))
+        if out is not None:
+            parts, shares = np.column_stack([parts, out]), np.append(shares, OUT_OF_SET_PRIOR)
+        others = log_sum_exp(parts + np.log(shares / shares.sum()))
         return log_posteriors(
-            np.column_stack([chosen + np.log(inside / chosen.shape[1]), others + np.log(OUT_OF_SET_PRIOR)])
+            np.column_stack([chosen + np.log((1 - self._prior) / chosen.shape[1]), others + np.log(self._prior)])
         )
 
-    def answer(self, logs: np.ndarray, seconds: float, timeline: list[Stretch] | None) -> Identification:
+    def answer(
+        self, logs: np.ndarray, seconds: float, timeline: list[Stretch] | None, channel: int | None
+    ) -> Identification:
         """From one recording's log posteriors, (names,)."""
         ranking = np.argsort(-logs, kind="stable").tolist() if seconds else []
         posteriors = {self.names[place]: float(np.exp(logs[place])) for place in ranking}
-        return Identification(next(iter(posteriors), None), posteriors, round(float(seconds), 2), timeline)
+        return Identification(next(iter(posteriors), None), posteriors, round(float(seconds), 2), timeline, channel)

@@ -1,11 +1,16 @@
-"""Answers as text. Each form takes the names of all the recordings, and then formats one answer at a time."""
+"""Answers as text, one at a time."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
+from lidkit.errors import LidkitError
 from lidkit.identify.answers import Identification
+from lidkit.identify.recogniser import Question
+from lidkit.identify.sources import EACH
+from lidkit.io.tables import as_cell
 
 MAX_NAME_WIDTH = 60
 
@@ -15,40 +20,83 @@ def printable(name: str) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)
 
 
-class Table:
-    def __init__(self, names: Sequence[str], languages: Sequence[str], top: int) -> None:
-        self._name_width = min(max(map(len, names)), MAX_NAME_WIDTH)
-        self._language_width, self._top = max(map(len, languages)), top
+class Form:
+    def header(self) -> list[str]:
+        return []
 
-    def __call__(self, name: str, answer: Identification) -> list[str]:
+    def lines(self, name: str, answer: Identification) -> list[str]:
+        raise NotImplementedError
+
+    def error(self, name: str, error: LidkitError) -> list[str]:
+        """Standard error has it in any case."""
+        return []
+
+
+class Table(Form):
+    def __init__(self, names: Sequence[str], question: Question, top: int) -> None:
+        self._name_width, self._each = min(max(map(len, names)), MAX_NAME_WIDTH), question.channel == EACH
+        self._language_width, self._top = max(map(len, question.candidates.names)), top
+
+    def lines(self, name: str, answer: Identification) -> list[str]:
         ranked = islice(answer.posteriors.items(), self._top)
         cells = [f"{language:{self._language_width}} {posterior:.3f}" for language, posterior in ranked]
+        subject = [f"{printable(name):{self._name_width}}", *[f"channel {answer.channel}"] * self._each]
         return [
-            "   ".join([f"{printable(name):{self._name_width}}", *(cells or ["no speech"])]),
+            "   ".join([*subject, *(cells or ["no speech"])]),
             *(f"  {start:9.2f} {end:9.2f}   {language}" for start, end, language in answer.timeline or []),
         ]
 
 
-def json_lines(name: str, answer: Identification) -> list[str]:
-    line: dict[str, object] = {"file": name, "language": answer.language, "posteriors": answer.posteriors}
-    line["speech_seconds"] = answer.speech_seconds
-    if answer.timeline is not None:
-        line["timeline"] = [stretch._asdict() for stretch in answer.timeline]
-    return [json.dumps(line)]
+class JsonLines(Form):
+    def lines(self, name: str, answer: Identification) -> list[str]:
+        line: dict[str, object] = {"file": name} | ({"channel": answer.channel} if answer.channel else {})
+        line |= {"language": answer.language, "posteriors": answer.posteriors, "speech_seconds": answer.speech_seconds}
+        if answer.timeline is not None:
+            line["timeline"] = [stretch._asdict() for stretch in answer.timeline]
+        return [json.dumps(line)]
 
 
-class Rttm:
+class Csv(Form):
+    def __init__(self, timeline: bool) -> None:
+        self._columns = ["file", "channel", "language", "posterior", "runner_up", "runner_up_posterior"]
+        self._columns += ["speech_seconds", *["timeline"] * timeline, "error"]
+
+    def header(self) -> list[str]:
+        return self._row(self._columns)
+
+    def lines(self, name: str, answer: Identification) -> list[str]:
+        ranked = [
+            cell for language, share in islice(answer.posteriors.items(), 2) for cell in (language, f"{share:.4f}")
+        ]
+        cells = [name, answer.channel or "", *(ranked or [""] * 4), answer.speech_seconds]
+        if answer.timeline is not None:
+            cells.append(", ".join(f"{language} {start:.2f}-{end:.2f}" for start, end, language in answer.timeline))
+        return self._row([*cells, ""])
+
+    def error(self, name: str, error: LidkitError) -> list[str]:
+        return self._row([name, *[""] * (len(self._columns) - 2), error])
+
+    @staticmethod
+    def _row(cells: Iterable[object]) -> list[str]:
+        """A semicolon is quoted too: in half the world's spreadsheets, what follows one would be a cell of its own."""
+        texts = (as_cell(printable(str(cell))) for cell in cells)
+        return [
+            ",".join('"{}"'.format(text.replace('"', '""')) if re.search('[,;"]', text) else text for text in texts)
+        ]
+
+
+class Rttm(Form):
     """The lines are of the type SPEAKER, with the language as the name: diarisation tools read no other."""
 
-    def __init__(self, names: Sequence[str], files: Sequence[str], channel: int | None) -> None:
+    def __init__(self, names: Sequence[str], files: Sequence[str]) -> None:
         """A file goes by its stem, as is usual, unless two would then have one id. Other names are ids already."""
         stems = {name: name for name in names} | {file: self._word(Path(file).stem) for file in files}
         self._ids = stems if len(set(stems.values())) == len(stems) else {name: self._word(name) for name in names}
-        self._channel = channel or 1
 
-    def __call__(self, name: str, answer: Identification) -> list[str]:
+    def lines(self, name: str, answer: Identification) -> list[str]:
+        subject = f"SPEAKER {self._ids[name]} {answer.channel or 1}"
         return [
-            f"SPEAKER {self._ids[name]} {self._channel} {start:.2f} {end - start:.2f} <NA> <NA> {language} <NA> <NA>"
+            f"{subject} {start:.2f} {end - start:.2f} <NA> <NA> {language} <NA> <NA>"
             for start, end, language in answer.timeline or []
         ]
 

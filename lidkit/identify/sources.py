@@ -1,7 +1,9 @@
-"""Audio from files or arrays, block by block."""
+"""Audio from files or arrays. Each kind gives named parts, and each part its samples in (samples, channels) blocks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import Final, Literal, Protocol
 
 import numpy as np
 
@@ -9,10 +11,23 @@ from lidkit.errors import LidkitError
 from lidkit.features.channels import mixed
 from lidkit.features.pieces import PIECE_SECONDS
 from lidkit.features.resample import resample
-from lidkit.io.audio import AudioError, Entry, stream_audio
+from lidkit.io.audio import AudioError, Entry, read_utterances, stream_audio, stream_channels
+from lidkit.io.datadir import DataDir
 
 MAX_FLOAT = 64  # floats may overshoot 1, but those beyond this are on another scale
 MAX_SAMPLE = 1e12  # the powers of larger samples overflow
+EACH: Final = "each"
+Channel = int | Literal["each"] | None  # one, counted from 1; all, apart; or all, mixed
+Part = tuple[str, Iterable[np.ndarray] | AudioError]
+
+
+class Audio(Protocol):
+    @property
+    def names(self) -> list[str]:
+        """Those of its parts."""
+
+    def parts(self, rate: int, channel: Channel) -> Iterator[Part]:
+        """On the 16-bit scale. Reading a part's blocks may raise AudioError."""
 
 
 @dataclass(frozen=True)
@@ -21,13 +36,49 @@ class Recording:
 
     name: str
     entry: Entry
-    channel: int | None = None
 
-    def blocks(self, rate: int) -> Iterator[np.ndarray]:
-        for block in stream_audio(self.entry, rate, self.channel):
-            if np.abs(block).max() > MAX_SAMPLE:
-                raise AudioError(f"{self.name}: its samples are far beyond full scale")
-            yield block
+    @property
+    def names(self) -> list[str]:
+        return [self.name]
+
+    def parts(self, rate: int, channel: Channel) -> Iterator[Part]:
+        yield self.name, self._blocks(rate, channel)
+
+    def _blocks(self, rate: int, channel: Channel) -> Iterator[np.ndarray]:
+        try:
+            yield from _read(self.name, channel, self.entry, rate)
+        except AudioError as error:
+            raise AudioError(f"recording {self.name}: {error}" if isinstance(self.entry, str) else error) from None
+
+
+@dataclass(frozen=True)
+class Segments:
+    """The utterances of one recording, which is decoded once for all of them."""
+
+    data: DataDir
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.data.utt2spk)
+
+    def parts(self, rate: int, channel: Channel) -> Iterator[Part]:
+        for utterance, samples in read_utterances(self.data, rate, partial(_read, min(self.data.wav), channel)):
+            yield utterance, samples if isinstance(samples, AudioError) else [samples]
+
+
+@dataclass(frozen=True)
+class Refused:
+    """An input that is known to be bad before it is read."""
+
+    name: str
+    reason: str
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name]
+
+    def parts(self, rate: int, channel: Channel) -> Iterator[Part]:
+        yield self.name, AudioError(self.reason)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,34 +87,48 @@ class Samples:
 
     array: np.ndarray
     rate: int
-    channel: int | None = None
 
-    def blocks(self, rate: int) -> Iterator[np.ndarray]:
-        samples = resample(self._mono(), self.rate, rate)
-        step = PIECE_SECONDS * rate
-        return (samples[start : start + step] for start in range(0, len(samples), step))
+    @property
+    def names(self) -> list[str]:
+        return [""]
 
-    def _mono(self) -> np.ndarray:
-        array = self.array
-        if array.ndim not in (1, 2) or not array.size:
+    def parts(self, rate: int, channel: Channel) -> Iterator[Part]:
+        array = self.array.T if self.array.ndim == 2 and len(self.array) < self.array.shape[1] else self.array
+        if not array.size:
             raise LidkitError(f"audio is (samples,) or (samples, channels), and not empty; this is {array.shape}.")
-        if not self.rate >= 1000:
-            raise LidkitError(f"the rate is in Hz, such as 16000, not {self.rate}.")
-        if array.dtype in (np.int16, np.int32):
-            full_scale = np.iinfo(array.dtype).max + 1
-        elif array.dtype.kind == "f" and np.abs(array).max() <= MAX_FLOAT:
-            full_scale = 1
-        else:
-            raise LidkitError(
-                f"samples are finite floats from -1 to 1, int16 or int32; these are {array.dtype} from {array.min()} "
-                f"to {array.max()}. Divide them by their full scale, such as 32768."
-            )
-        channels = np.atleast_2d(array.T if array.shape[0] > array.shape[-1] else array)
-        if self.channel is not None:
-            if not 1 <= self.channel <= len(channels):
-                raise LidkitError(f"no channel {self.channel}: the array has {len(channels)}, counted from 1.")
-            channels = channels[self.channel - 1 : self.channel]
-        return next(mixed([channels.T.astype(np.float32)], round(self.rate))) * np.float32(32768 / full_scale)
+        samples = resample(chosen(scaled(array), self.rate, channel), self.rate, rate)
+        yield "", np.split(samples, range(PIECE_SECONDS * rate, len(samples), PIECE_SECONDS * rate))
 
 
-Audio = Recording | Samples
+def scaled(array: np.ndarray) -> np.ndarray:
+    """A user's (samples,) or (samples, channels) -> float32 (samples, channels) on the 16-bit scale."""
+    if array.ndim not in (1, 2):
+        raise LidkitError(f"audio is (samples,) or (samples, channels); this is {array.shape}.")
+    if array.dtype in (np.int16, np.int32):
+        full_scale = np.iinfo(array.dtype).max + 1
+    elif array.dtype.kind == "f" and np.abs(array).max(initial=0) <= MAX_FLOAT:
+        full_scale = 1
+    else:
+        raise LidkitError(
+            f"samples are finite floats from -1 to 1, int16 or int32; these are {array.dtype} from {array.min()} "
+            f"to {array.max()}. Divide them by their full scale, such as 32768."
+        )
+    return (array if array.ndim == 2 else array[:, None]).astype(np.float32) * np.float32(32768 / full_scale)
+
+
+def chosen(samples: np.ndarray, rate: float, channel: Channel) -> np.ndarray:
+    """(samples, channels) -> the same with the channels that are asked for."""
+    if not rate >= 1000:
+        raise LidkitError(f"the rate is in Hz, such as 16000, not {rate}.")
+    if channel is None:
+        return next(mixed([samples], round(rate)))[:, None]
+    if channel != EACH and not 1 <= channel <= samples.shape[1]:
+        raise LidkitError(f"no channel {channel}: the audio has {samples.shape[1]}, counted from 1.")
+    return samples if channel == EACH else samples[:, channel - 1 : channel]
+
+
+def _read(name: str, channel: Channel, entry: Entry, rate: int) -> Iterator[np.ndarray]:
+    for block in stream_channels(entry, rate) if channel == EACH else stream_audio(entry, rate, channel):
+        if np.abs(block).max() > MAX_SAMPLE:
+            raise AudioError(f"{name}: its samples are far beyond full scale")
+        yield block.reshape(len(block), -1)

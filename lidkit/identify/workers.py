@@ -13,25 +13,23 @@ from multiprocessing.connection import wait
 
 from lidkit import notices
 from lidkit.errors import LidkitError
-from lidkit.identify.answers import Identification
+from lidkit.identify.answers import Result
 from lidkit.identify.recogniser import BATCH, Question, Recogniser
-from lidkit.identify.sources import Recording
-from lidkit.io.audio import AudioError
+from lidkit.identify.sources import Audio
 
-Answers = list[Identification | AudioError]
 _work: tuple[Recogniser, Question]  # in a worker
 
 
 def answers(
-    recogniser: Recogniser, question: Question, recordings: Sequence[Recording], workers: int
-) -> Generator[Identification | AudioError, None, None]:
+    recogniser: Recogniser, question: Question, recordings: Sequence[Audio], workers: int
+) -> Generator[Result, None, None]:
     size = min(max(len(recordings) // (4 * workers), 1), BATCH)  # several batches each, so that all end together
     batches = (recordings[start : start + size] for start in range(0, len(recordings), size))
     if workers == 1:
         for batch in batches:
             yield from recogniser.answer(batch, question)
         return
-    pending: deque[Future[tuple[Answers, list[notices.Notice]]]] = deque()
+    pending: deque[Future[tuple[list[Result], list[notices.Notice]]]] = deque()
     with ProcessPoolExecutor(workers, initializer=_start, initargs=(recogniser, question)) as pool:
         try:
             for batch in batches:
@@ -64,13 +62,13 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _answer(batch: Sequence[Recording]) -> tuple[Answers, list[notices.Notice]]:
+def _answer(batch: Sequence[Audio]) -> tuple[list[Result], list[notices.Notice]]:
     recogniser, question = _work
     with notices.collected() as noted:
-        return recogniser.answer(batch, question), list(noted)
+        return list(recogniser.answer(batch, question)), list(noted)
 
 
-def _received(answers: Answers, noted: list[notices.Notice]) -> Answers:
+def _received(answers: list[Result], noted: list[notices.Notice]) -> list[Result]:
     for notice in noted:
         notices.note(*notice)
     return answers

@@ -6,7 +6,7 @@ import io
 import math
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
@@ -33,6 +33,7 @@ __all__ = [
     "read_audio",
     "read_utterances",
     "stream_audio",
+    "stream_channels",
     "wav_entry",
 ]
 
@@ -141,11 +142,18 @@ def stream_audio(entry: Entry, rate: int, channel: int | None = None) -> Iterato
         yield from filter(len, blocks if sound.rate == rate else _resampled(blocks, sound.rate, rate))
 
 
-def _resampled(blocks: Iterator[np.ndarray], from_rate: int, to_rate: int) -> Iterator[np.ndarray]:
-    resampler = soxr.ResampleStream(from_rate, to_rate, 1, quality=QUALITY)
+def stream_channels(entry: Entry, rate: int) -> Iterator[np.ndarray]:
+    """The same with the channels apart, in blocks of (samples, channels)."""
+    with open_audio(entry) as sound:
+        blocks = (np.ascontiguousarray(block * np.float32(FULL_SCALE)) for block in sound.blocks)
+        yield from filter(len, blocks if sound.rate == rate else _resampled(blocks, sound.rate, rate, sound.channels))
+
+
+def _resampled(blocks: Iterator[np.ndarray], from_rate: int, to_rate: int, *channels: int) -> Iterator[np.ndarray]:
+    resampler = soxr.ResampleStream(from_rate, to_rate, math.prod(channels), quality=QUALITY)
     try:
         yield from map(resampler.resample_chunk, blocks)
-        yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
+        yield resampler.resample_chunk(np.empty((0, *channels), np.float32), last=True)
     finally:
         del resampler  # or an error's traceback may hold it to the end, when soxr reports it as leaked
 
@@ -155,14 +163,16 @@ def read_audio(entry: Entry, rate: int, channel: int | None = None) -> np.ndarra
     return np.concatenate([np.empty(0, np.float32), *stream_audio(entry, rate, channel)])
 
 
-def read_utterances(data: DataDir, rate: int) -> Iterator[tuple[str, np.ndarray | AudioError]]:
+def read_utterances(
+    data: DataDir, rate: int, stream: Callable[[str, int], Iterator[np.ndarray]] = stream_audio
+) -> Iterator[tuple[str, np.ndarray | AudioError]]:
     """Each utterance with its samples, or with the reason why it has none.
 
     They come recording by recording, in order of time, so that each recording is decoded once.
     """
     lines = functools.cache(lambda: places(data.path / "segments") if data.path else {})
     for recording, utterances in by_recording(data):
-        cutter = Cutter(stream_audio(data.wav[recording], rate), rate)
+        cutter = Cutter(stream(data.wav[recording], rate), rate)
         for utterance in utterances:
             _, start, end = data.segment(utterance)
             try:

@@ -47,7 +47,7 @@ class Cutter:
                 break
         needed = takewhile(lambda item: item[0] < stop, self._held)
         pieces = [block[max(first - at, 0) : stop - at] for at, block in needed]
-        return np.concatenate([np.empty(0, np.float32), *pieces])
+        return np.concatenate(pieces or [np.empty(0, np.float32)])
 
     def overshoot(self, start: float, end: float | None) -> float:
         """By how long the last cut outlasted the recording: infinite if it lay wholly outside."""
