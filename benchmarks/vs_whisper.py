@@ -18,6 +18,8 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from lidkit.frontends.pretrained.front_end import Pretrained
+from lidkit.recipe.segments import Share
 from threadpoolctl import threadpool_limits
 from whisper_detector import Detector
 
@@ -25,14 +27,12 @@ from lidkit import script
 from lidkit.backends.fusion import fit_regularized
 from lidkit.evaluation import bootstrap
 from lidkit.evaluation.metrics import Trials
-from lidkit.frontends.pretrained.front_end import Pretrained
 from lidkit.io import models
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import WHOLE, conditions, cuts_of
 from lidkit.io.scores import ScoreTable
 from lidkit.io.tables import read_list, read_table, write_table
 from lidkit.jobs import freshness
-from lidkit.recipe.segments import Share
 from lidkit.recipe.vectors import read_seconds
 
 CONDITIONS = (WHOLE, "3s")
