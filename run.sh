@@ -68,7 +68,8 @@ jobs=(--cmd "$cmd" --nj "${nj:-$(default_jobs)}")
 table=$exp/systems.tsv
 studies=$exp/experiments
 
-# Stage 0 runs in the caller's folder, where the relative paths in the caller's data mean what they should.
+# Stage 0 runs where the data was named, so that the relative paths in it mean what they should.
+if [[ -d $data_caller ]]; then cd "$data_caller"; fi
 if ! $keeps_sets && begin 0 "prepare the data"; then
   sets=(--prepared "$data/corpus")
   if [[ -n $train$test ]]; then

@@ -1,6 +1,12 @@
 # shellcheck shell=bash disable=SC2154  # run.sh sources this, and shares its variables
 # Stage 5: the front ends other than the windows' i-vectors: --pretrained, --front-ends and --vectors.
 
+# from FOLDER COMMAND...: runs it there, where the relative paths in an scp file start.
+from() {
+  if [[ -d $1 ]]; then cd "$1" || exit; fi
+  exec "${@:2}"
+}
+
 sample=("${jobs[@]}" --device "$device" --sample-rate "$sample_rate" --targets "$data/sets/targets" --cuts "$exp/cuts/train")
 listening=()
 if [[ -n $pretrained ]]; then
@@ -26,7 +32,7 @@ for set in train dev test; do
       ${needed[@]+"${needed[@]}"} "$exp/extractor/$name" "$data/sets/$set" "$exp/vectors/{}/$set"
   done
   for n in ${supplied[@]+"${!supplied[@]}"}; do
-    start steps/import_vectors.py --max-skipped "$max_skipped" \
+    start from "$vectors_caller" "$root/steps/import_vectors.py" --max-skipped "$max_skipped" \
       "${supplied[n]}" "${supplied_files[n]}" "$exp/cuts/$set" "$exp/vectors/${supplied[n]}/$set"
   done
   for name in ${pretrained:+pretrained decoder tokens}; do # an encoder's vectors are also found by set

@@ -16,7 +16,7 @@ from lidkit.errors import LidkitError
 from lidkit.io import owned
 from lidkit.io.archive import ArchiveWriter
 from lidkit.io.datadir import DataDir
-from lidkit.io.tables import read_table
+from lidkit.io.tables import read_table, write_table
 from lidkit.recipe.work import Record
 
 FIRST_RELEASE = "e8ff0f1"
@@ -68,10 +68,31 @@ def test_an_edited_file_of_settings_outdates_its_stage(tmp_path):
     assert kept.update({"sdc_config": str(moved)}, tmp_path) == [f"{moved} has changed"] and kept.outdated == 2
 
 
-def test_new_data_replaces_the_old_altogether():
-    kept = Record({"corpus": "/a", "dev": "/d", "windows": "20"})
-    assert kept.recall({"train": "/t", "test": "/u"}) == {"train": "/t", "test": "/u", "windows": "20"}
-    assert kept.recall({"corpus": "/a"}) == kept.given
+@pytest.mark.parametrize(
+    ("before", "given", "after"),
+    [
+        ("corpus=a dev=d windows=20", "train=t test=u", "train=t test=u windows=20"),
+        ("corpus=a dev=d", "corpus=a", "corpus=a dev=d"),
+        ("train=t test=u", "train=v", "train=v test=u"),
+        ("train=t test=u", "corpus=a", "corpus=a"),
+        ("arguments=--voices,9", "train=t test=u", "train=t test=u"),
+        ("corpus=a arguments=--year,07,--key,k", "arguments=--year,07", "corpus=a arguments=--year,07,--key,k"),
+    ],
+)
+def test_what_a_call_keeps_of_earlier_ones(before, given, after):
+    before, given, after = (
+        dict(word.replace(",", "\n").split("=") for word in text.split()) for text in (before, given, after)
+    )
+    assert {name: value for name, value in Record(before).recall(given).items() if "caller" not in name} == after
+
+
+def test_relative_paths_in_the_data_keep_their_meaning_in_later_calls(small_corpus, tmp_path):
+    files = sorted(str(file.relative_to(small_corpus)) for file in small_corpus.rglob("*.wav"))
+    speakers, languages = ({file: file.split("/")[part] for file in files} for part in (1, 0))
+    DataDir(speakers, languages, {file: file for file in files}).write(tmp_path / "mine")
+    run(tmp_path, "--corpus", tmp_path / "mine", "--stop-stage", "0", cwd=small_corpus)
+    run(tmp_path, "--stop-stage", "0", cwd=tmp_path)
+    assert all(file.startswith(str(small_corpus)) for file in read_table(tmp_path / "data/sets/test/wav.scp").values())
 
 
 def test_a_recipes_defaults_yield_to_the_folder_and_are_found_again(small_corpus, tmp_path):
@@ -153,6 +174,7 @@ def write_vectors(file, data, seed):
     with ArchiveWriter(file) as writer:
         for name, language in data.utt2lang.items():
             writer.write(name, generator.normal(size=8) + 4 * np.eye(8)[languages.index(language)])
+    return writer.offsets
 
 
 def results(work):
@@ -165,8 +187,9 @@ def test_own_vectors_need_no_audio_and_identify_says_why_it_cannot_use_them(tmp_
     data = DataDir({name: name[:4] for name in names}, {name: "abc"[int(name[1:4]) % 3] for name in names})
     data.write(tmp_path / "mine")
     write_vectors(tmp_path / "x one.ark", data, 0)
-    write_vectors(tmp_path / "y.ark", data.subset(names[1:]), 1)
-    options = ["--vectors", "my_x=x one.ark", "--vectors", "y=y.ark", "--windows", "", "--nj", "1"]
+    offsets = write_vectors(tmp_path / "y.ark", data.subset(names[1:]), 1)
+    write_table(tmp_path / "y.scp", {name: f"y.ark:{offset}" for name, offset in offsets.items()})
+    options = ["--vectors", "my_x=x one.ark", "--vectors", "y=y.scp", "--windows", "", "--nj", "1"]
     done = run(tmp_path, "--corpus", "mine", *options, cwd=tmp_path)
     assert "has no vector for it" in done.stderr and not (tmp_path / "exp/mfcc").exists()
     rows = results(tmp_path)

@@ -15,6 +15,7 @@ settle() {
   . "$scratch/options"
 }
 
+data_caller=$PWD vectors_caller=$PWD
 arguments=$(printf '%s\n' "$@")
 if [[ -n $arguments ]]; then options_given+=" arguments"; fi
 for name in $options_given options_given; do printf '%s=%q\n' "$name" "${!name}"; done >"$scratch/options"
@@ -42,7 +43,7 @@ if [[ -n $pretrained || $device != cpu ]]; then "$root/utils/setup_env.sh" torch
 # shellcheck source=path.sh
 . "$recipe/path.sh"
 # shellcheck disable=SC2086
-settings $options_all arguments options_given
+settings $options_all arguments data_caller vectors_caller options_given
 "$root/utils/work_folder.py" start "$work" "${settings[@]}" >"$scratch/lists"
 # shellcheck source=/dev/null
 . "$scratch/lists"

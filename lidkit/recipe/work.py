@@ -19,8 +19,10 @@ RECORD = "exp/run.json"
 Options = dict[str, str]  # run.sh's, by the names of its variables; `arguments` has what follows them, one to a line
 
 FOR_ONE_CALL = ("work", "stage", "stop_stage")
-NO_EFFECT = (*FOR_ONE_CALL, "recipe", "defaults", "nj", "cmd", "device", "max_memory")  # on results
 DATA = ("corpus", "train", "test", "dev")
+# The folders that these options were given in, from which the relative paths in their files start.
+CALLERS = {"data_caller": (*DATA, "arguments"), "vectors_caller": ("vectors",)}
+NO_EFFECT = (*FOR_ONE_CALL, *CALLERS, "recipe", "defaults", "nj", "cmd", "device", "max_memory")  # on results
 # The first stage whose results an option changes. For one that is not listed, it is stage 0.
 FIRST_STAGES = {
     1: "sample_rate windows mfcc_config vad_config max_skipped",
@@ -69,15 +71,18 @@ class Record:
 
     def recall(self, given: Options) -> Options:
         """The options of this call, over those of earlier ones. New data replaces the old altogether."""
-        kept = {name: value for name, value in self.given.items() if name not in given}
-        replaced = any(given[name] != self.given.get(name) for name in given.keys() & {"corpus", "train"})
-        if replaced and ("corpus" in given or "corpus" in kept):
+        kept = dict(self.given)
+        if given.get("corpus", kept.get("corpus")) != kept.get("corpus") or (
+            "train" in given and not kept.get("train")
+        ):
             kept = {name: value for name, value in kept.items() if name not in (*DATA, "arguments")}
-        if "prepare" in given and given["prepare"] != self.given.get("prepare", given["prepare"]):
-            kept.pop("arguments", None)
-        if words := [f"{flag(n)} {shlex.quote(v)}" for n, v in kept.items() if n in self.options and n != "prepare"]:
+        if kept.get("arguments", "").startswith(f"{given.get('arguments')}\n"):  # a recipe repeats only its fixed ones
+            given = {name: value for name, value in given.items() if name != "arguments"}
+        said = (name for name in kept if name not in (*given, *CALLERS, "recipe", "defaults", "prepare"))
+        if words := [f"{flag(name)} {shlex.quote(' '.join(kept[name].splitlines()))}" for name in said]:
             log.info(f"as before in this folder: {' '.join(words)}")
-        return kept | given
+        callers = {caller: str(Path.cwd()) for caller, names in CALLERS.items() if given.keys() & names}
+        return kept | given | callers
 
     def update(self, options: Options, work: Path) -> list[str]:
         """Take these options. Returns what has changed, which outdates the stages from its first."""
