@@ -22,6 +22,14 @@ Examples:
     lidkit identify exp/model --languages de,fr --open-set --json call.wav
     lidkit identify exp/model --timeline - <meeting.flac
 """
+EVALUATE = """Score a saved model on any labelled set, with the recipe's conditions, tables and report.
+
+Languages that the model lacks are out of set. A command that was cut short resumes.
+
+Examples:
+    lidkit evaluate exp/model calls/ on-calls
+    lidkit evaluate exp/model data/lre09 on-lre09 --nj 40 --cmd utils/slurm.py
+"""
 COMPARE = """Say whether one run is really better than another, on the test segments and languages that they share.
 
 Each later DIR is set against each earlier one. The tables are printed, and written with overlaid DET curves.
@@ -67,6 +75,14 @@ def identify(arguments: list[str]) -> int:
     return command.run(args)
 
 
+def evaluate(arguments: list[str]) -> int:
+    args = _parse_model_and_data("evaluate", EVALUATE, "OUT", "the folder for the scores, tables and report", arguments)
+    from lidkit.report import evaluate
+
+    evaluate.run(args)
+    return 0
+
+
 def compare(arguments: list[str]) -> int:
     parser = _parser("compare", COMPARE)
     parser.add_argument("first", type=Path, metavar="DIR", help="a run's exp, or the output of lidkit evaluate")
@@ -108,8 +124,27 @@ def _parser(command: str, description: str) -> argparse.ArgumentParser:
     return parser
 
 
+def _parse_model_and_data(command: str, description: str, out: str, role: str, words: list[str]) -> argparse.Namespace:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as for identify
+    from lidkit.frontends import devices
+    from lidkit.jobs.runners.slots import usable_cpus
+    from lidkit.jobs.step import add_job_options
+    from lidkit.recipe.utterances import MAX_SKIPPED_SHARE
+
+    parser = _parser(command, description)
+    parser.add_argument("model", type=Path, metavar="MODEL", help="the folder that a run left as exp/model")
+    parser.add_argument("data", type=Path, metavar="DATA", help="a folder of languages, a manifest or a data directory")
+    parser.add_argument("out", type=Path, metavar=out, help=role)
+    parser.add_argument("--language-map", type=Path, metavar="FILE", help="lines of 'label, the label to use instead'")
+    parser.add_argument("--max-skipped", type=float, default=MAX_SKIPPED_SHARE, help="the share that may be unusable")
+    devices.add_option(parser)
+    add_job_options(parser)
+    parser.set_defaults(nj=min(usable_cpus(), 8))
+    return parser.parse_args(words)
+
+
 def _dispatch() -> int:
-    commands = {"identify": identify, "compare": compare, "new": new}
+    commands = {"identify": identify, "evaluate": evaluate, "compare": compare, "new": new}
     parser = script.parser(__doc__)
     parser.add_argument("--version", action="version", version=f"lidkit {__version__}")
     parser.add_argument("command", choices=commands, help="each has a --help of its own")

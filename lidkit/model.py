@@ -1,5 +1,6 @@
 """Systems, and the model that fuses them. The recipe and `identify` both score through these."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,9 @@ from lidkit.backends.fusion import Fusion, fit_regularized
 from lidkit.backends.open_set import OutOfSet
 from lidkit.backends.trained import Backend
 from lidkit.backends.trust import Trust
+from lidkit.errors import LidkitError
 from lidkit.features.resample import resample
+from lidkit.frontends.cepstra import Analysis
 from lidkit.frontends.devices import CPU
 from lidkit.frontends.protocol import FrontEnd, summarize
 
@@ -55,10 +58,21 @@ class Model:
     systems: list[System]
     final: FinalFusion
     synthetic: bool = False  # whether it learnt from nothing but synthetic speech
+    analyses: Sequence[Analysis] = ()  # of the run's stored features, if known; cuts count the frames of the first
+    heard: np.ndarray | None = None  # (speakers,) hashes of the names of those it learnt from, where known
 
     @property
     def languages(self) -> list[str]:
         return self.final.languages
+
+    def require_audio(self) -> None:
+        """Refuse a model that cannot work from audio alone."""
+        for name, front_end in zip(self.front_end_names, self.front_ends, strict=True):
+            if obstacle := front_end.source.obstacle:
+                raise LidkitError(
+                    f"this model cannot hear audio through its front end {name}: {obstacle}. Score such vectors with "
+                    f"steps/apply_backend.py, or train a model whose --final-systems leave {name} out."
+                )
 
     def summarize(self, samples: np.ndarray, rate: int) -> list[np.ndarray]:
         """(samples,) on the 16-bit scale -> each front end's summary, from one pass of each distinct source."""

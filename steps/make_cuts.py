@@ -14,47 +14,36 @@ import logging
 import zlib
 from pathlib import Path
 
+import numpy as np
+
 from lidkit import script
-from lidkit.features import cuts
 from lidkit.io.datadir import DataDir
-from lidkit.io.datadir.origins import WHOLE, Cut, suffix_mark, table_files
+from lidkit.io.datadir.origins import table_files
 from lidkit.io.tables import read_list
 from lidkit.jobs.step import Step
+from lidkit.recipe import cutting
 from lidkit.recipe.features import FeatureDir
 
 log = logging.getLogger("lidkit")
 
 
-def training_cuts(data: DataDir, features: FeatureDir, durations: list[int], limit: int) -> dict[str, dict[str, Cut]]:
-    rate, found = features.frames_per_second, {seconds: dict[str, Cut]() for seconds in durations}
-    mark = suffix_mark(data)
-    for utterance in filter(features.get, data.utt2spk):
-        speech = features[utterance].speech()
-        for seconds, listed in found.items():
-            for start, end in cuts.by_speech(speech, round(seconds * rate)):
-                listed[f"{utterance}{mark}{seconds}s-{start:07d}"] = Cut(utterance, start / rate, end / rate)
-    return {
-        f"{seconds}s": {name: listed[name] for name in sorted(listed, key=lambda n: zlib.crc32(n.encode()))[:limit]}
-        for seconds, listed in found.items()
-    }
-
-
-def test_cuts(data: DataDir, features: FeatureDir, durations: list[int]) -> dict[str, dict[str, Cut]]:
-    rate, found = features.frames_per_second, {f"{seconds}s": dict[str, Cut]() for seconds in durations}
-    mark = suffix_mark(data)
+def cut_all(data: DataDir, features: FeatureDir, cutter: cutting.Cutter, limit: int | None) -> cutting.Cuts:
+    """At most `limit` cuts of each duration, drawn by their names."""
+    found: cutting.Cuts = {f"{seconds}s": {} for seconds in cutter.durations}
     for utterance in data.utt2spk:
-        frames = len(features[utterance].speech()) if utterance in features else 0
-        for seconds in durations:
-            if frames >= seconds * rate or seconds == min(durations):
-                start, end = cuts.middle(frames, round(seconds * rate))
-                found[f"{seconds}s"][f"{utterance}{mark}{seconds}s"] = Cut(utterance, start / rate, end / rate)
-    return found
+        speech = features[utterance].speech() if utterance in features else np.empty(0, bool)
+        for condition, name, cut in cutter(utterance, speech, features.frames_per_second):
+            found[condition][name] = cut
+    return {
+        condition: {name: listed[name] for name in sorted(listed, key=lambda n: zlib.crc32(n.encode()))[:limit]}
+        for condition, listed in found.items()
+    }
 
 
 def main() -> None:
     parser = script.parser(__doc__)
     parser.add_argument("--kind", choices=["training", "test"], default="training", help="how to cut")
-    parser.add_argument("--durations", default="3 10 30", help="in seconds")
+    parser.add_argument("--durations", default=" ".join(map(str, cutting.DURATIONS)), help="in seconds")
     parser.add_argument("--max-cuts", type=script.positive, default=60_000, help="training cuts of each duration")
     parser.add_argument("--targets", type=Path, help="a list of the languages to keep (default: all)")
     parser.add_argument("data", type=Path, help="the data directory, which lists even the unreadable utterances")
@@ -79,28 +68,9 @@ def main() -> None:
     with step:
         if targets:
             data = data.subset(utterance for utterance, language in data.utt2lang.items() if language in targets)
-        nominal = data.extra.get("utt2condition", {}) if args.kind == "test" else {}
-        if not features or nominal:
-            found = {}
-        elif args.kind == "training":
-            found = training_cuts(data, features, durations, args.max_cuts)
-        else:
-            found = test_cuts(data, features, durations)
-        sources = {utterance: Cut(utterance) for utterance in data.utt2spk}
-        conditions = dict.fromkeys(sources, WHOLE) | nominal
-        for condition, listed in found.items():
-            sources |= listed
-            conditions |= dict.fromkeys(listed, condition)
-
-        def inherited(table: dict[str, str]) -> dict[str, str]:
-            return {segment: table[cut.utterance] for segment, cut in sources.items() if table}
-
-        extra = {
-            "utt2cut": {segment: str(cut) for segment, cut in sources.items()},
-            "utt2condition": conditions,
-            "utt2perturbation": inherited(data.extra.get("utt2perturbation", {})),
-        }
-        DataDir(inherited(data.utt2spk), inherited(data.utt2lang), extra=extra).write(step.staged())
+        cutter = cutting.Cutter.of(data, args.kind, durations)
+        found = cut_all(data, features, cutter, None if args.kind == "test" else args.max_cuts) if features else {}
+        cutting.listing(data, args.kind, found).write(step.staged())
         counts = "".join(f", {len(listed)} cuts of {condition}" for condition, listed in found.items())
         log.info(f"{args.data.name}: {len(data.utt2spk)} utterances{counts}")
 

@@ -11,13 +11,13 @@ Example:
 
 import dataclasses
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from lidkit import script
 from lidkit.errors import LidkitError
-from lidkit.features.sdc import MIN_SPEECH_FRAMES
 from lidkit.features.vad import EnergyVad
 from lidkit.frontends.cepstra import Analysis
 from lidkit.io import models
@@ -27,7 +27,7 @@ from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import labels_only, table_files
 from lidkit.jobs.step import Step, add_job_options
 from lidkit.recipe import utterances
-from lidkit.recipe.features import ANALYSIS
+from lidkit.recipe.features import ANALYSIS, analyse_all
 
 TABLES = {"feats.scp": "mfcc", "vad.scp": "vad"}
 
@@ -41,19 +41,12 @@ def analyse(
     with ExitStack() as stack:
         writers = [stack.enter_context(ArchiveWriter(folder / name)) for name in names]
         for utterance, samples in utterances.read_perturbed(data, rate):
-            if not isinstance(samples, np.ndarray):
-                skipped[utterance] = str(samples)
+            found = analyse_all(analyses.values(), samples) if isinstance(samples, np.ndarray) else str(samples)
+            if isinstance(found, str):
+                skipped[utterance] = found
                 continue
-            arrays = [array for analysis in analyses.values() for array in analysis(samples)]
-            if min(map(len, arrays)) < MIN_SPEECH_FRAMES:
-                skipped[utterance] = f"too short: {1000 * len(samples) / rate:.0f} ms"
-            elif min(speech.sum() for speech in arrays[1::2]) < MIN_SPEECH_FRAMES:
-                skipped[utterance] = "silent: the VAD found no speech"
-            elif not all(np.isfinite(cepstra).all() for cepstra in arrays[::2]):
-                skipped[utterance] = "its samples are far beyond full scale"
-            else:
-                for writer, array in zip(writers, arrays, strict=True):
-                    writer.write(utterance, array.astype(np.float32, copy=False))
+            for writer, array in zip(writers, chain(*found), strict=True):
+                writer.write(utterance, array.astype(np.float32, copy=False))
     return {name: writer.offsets for name, writer in zip(names, writers, strict=True)}, skipped
 
 

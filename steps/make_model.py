@@ -12,14 +12,18 @@ from lidkit.backends.trained import Backend
 from lidkit.errors import LidkitError
 from lidkit.frontends.protocol import FrontEnd
 from lidkit.io import models
+from lidkit.io.datadir import DataDir
 from lidkit.jobs.step import Step
 from lidkit.model import FinalFusion, Model, System
-from lidkit.recipe import lineage
+from lidkit.recipe import lineage, speakers
+from lidkit.recipe.features import analyses_beside
 
 
 def main() -> None:
     parser = script.parser(__doc__)
-    parser.add_argument("--train", type=Path, help="the training set, to mark a model of synthetic speech")
+    parser.add_argument("--train", type=Path, help="the training set: is it synthetic, and who speaks in it?")
+    parser.add_argument("--dev", type=Path, help="the development set, likewise")
+    parser.add_argument("--features", type=Path, help="those that timed the cuts, with any other windows' beside them")
     parser.add_argument("fusion", type=Path, help="the folder that steps/train_fusion.py wrote")
     parser.add_argument("out", type=Path)
     args = parser.parse_args()
@@ -34,13 +38,16 @@ def main() -> None:
             "two different front ends have the same name. Train all their back ends on one, or rename it."
         )
     synthetic = bool(args.train and (args.train / "synthetic").exists())
+    sets = [folder for folder in (args.train, args.dev) if folder and (folder / "utt2spk").exists()]
+    analyses = analyses_beside(args.features) if args.features else []
     inputs = [args.fusion / models.FINAL, *(Path(part.file) for pair in parts for part in pair)]
-    step = Step(args.out, {"systems": parts, "synthetic": synthetic}, inputs)
+    inputs += [folder / "utt2spk" for folder in sets]
+    step = Step(args.out, {"systems": parts, "synthetic": synthetic, "analyses": analyses}, inputs)
     if not step.is_current():
         systems = [System(backend.name, front_end.name, backend.load(Backend)) for backend, front_end in parts]
-        model = Model(
-            list(front_ends), [part.load(FrontEnd) for part in front_ends.values()], systems, final, synthetic
-        )
+        heard = speakers.hashed(*(DataDir.read(folder, needs=[]) for folder in sets)) if sets else None
+        loaded = [part.load(FrontEnd) for part in front_ends.values()]
+        model = Model(list(front_ends), loaded, systems, final, synthetic, analyses, heard)
         with step:
             models.save(step.staged(models.MODEL), model)
 

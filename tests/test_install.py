@@ -123,6 +123,7 @@ def train_and_identify(tmp_path):
     done = call(programs / "lidkit", "identify", "model", "my recipe/data/demo/test/wav.scp", "--json", **outside)
     answers = [json.loads(line) for line in done.stdout.splitlines()]
     assert len(answers) == 4 and all(set(answer["posteriors"]) == {"english", "thai"} for answer in answers)
+    assert "final" in call(programs / "lidkit", "evaluate", "model", "my recipe/data/demo/test", "on", **outside).stdout
 
     call(programs / "lidkit", "new", "lre", "--recipe", "lre07", **outside)
     assert "experiments=true" in (tmp_path / "lre/run.conf").read_text()

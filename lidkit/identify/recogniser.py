@@ -50,12 +50,7 @@ class _Heard:
 
 class Recogniser:
     def __init__(self, model: Model, device: str = CPU) -> None:
-        for name, front_end in zip(model.front_end_names, model.front_ends, strict=True):
-            if obstacle := front_end.source.obstacle:
-                raise LidkitError(
-                    f"this model cannot hear audio through its front end {name}: {obstacle}. Score such vectors with "
-                    f"steps/apply_backend.py, or train a model whose --final-systems leave {name} out."
-                )
+        model.require_audio()
         self.model, self.device = model, device
         self._rate = max(front_end.source.sample_rate for front_end in model.front_ends)
 

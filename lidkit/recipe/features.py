@@ -1,6 +1,7 @@
 """Feature directories: data directories with feats.scp and vad.scp, whether lidkit or Kaldi made them."""
 
 import dataclasses
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lidkit.errors import LidkitError
+from lidkit.features.sdc import MIN_SPEECH_FRAMES
 from lidkit.frontends.cepstra import Analysis, Cepstra, frame_rate
 from lidkit.io import models
 from lidkit.io.archive import read_matrix, read_vector
@@ -15,6 +17,24 @@ from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import archives_of
 
 ANALYSIS = "analysis.json"
+
+
+def analyse_all(analyses: Collection[Analysis], samples: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]] | str:
+    """An utterance's cepstra and speech decisions by each analysis, or the reason why it is of no use to any."""
+    found = [analysis(samples) for analysis in analyses]
+    if min(len(cepstra) for cepstra, _ in found) < MIN_SPEECH_FRAMES:
+        return f"too short: {1000 * len(samples) / next(iter(analyses)).mfcc.sample_frequency:.0f} ms"
+    if min(speech.sum() for _, speech in found) < MIN_SPEECH_FRAMES:
+        return "silent: the VAD found no speech"
+    if not all(np.isfinite(cepstra).all() for cepstra, _ in found):
+        return "its samples are far beyond full scale"
+    return found
+
+
+def analyses_beside(folder: Path) -> list[Analysis]:
+    """That of a window's folder, and then those of the windows that were made with it. None, if they are deleted."""
+    files = sorted(folder.parent.glob(f"*/{ANALYSIS}"), key=lambda file: (file.parent != folder, file))
+    return [models.load(file, Analysis) for file in files]
 
 
 class StoredFeatures(NamedTuple):

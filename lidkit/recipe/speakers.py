@@ -8,12 +8,13 @@ from lidkit.io.datadir import DataDir
 
 
 def _hash(speaker: str) -> int:
-    return int.from_bytes(hashlib.sha256(speaker.encode()).digest()[:7], "big")
+    """Case is ignored, as it is in the names of speakers' folders."""
+    return int.from_bytes(hashlib.sha256(speaker.casefold().encode()).digest()[:7], "big")
 
 
-def hashed(data: DataDir) -> np.ndarray:
+def hashed(*sets: DataDir) -> np.ndarray:
     """(speakers,), sorted."""
-    return np.unique([_hash(speaker) for speaker in set(data.utt2spk.values())])
+    return np.unique([_hash(speaker) for data in sets for speaker in set(data.utt2spk.values())])
 
 
 def among(hashes: np.ndarray, data: DataDir) -> list[str]:

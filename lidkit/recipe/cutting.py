@@ -1,0 +1,59 @@
+"""The segments that systems hear: each utterance whole, and short cuts of it."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lidkit.features import cuts
+from lidkit.io.datadir import DataDir
+from lidkit.io.datadir.origins import WHOLE, Cut, suffix_mark
+
+DURATIONS = (3, 10, 30)  # seconds
+Cuts = dict[str, dict[str, Cut]]  # by condition, and then by name
+
+
+class Cutter(NamedTuple):
+    kind: str  # training or test: steps/make_cuts.py explains them
+    durations: Sequence[int]
+    mark: str  # between an utterance's name and its cut's
+
+    @classmethod
+    def of(cls, data: DataDir, kind: str, durations: Sequence[int] = DURATIONS) -> "Cutter":
+        return cls(kind, () if _own_conditions(data, kind) else durations, suffix_mark(data))
+
+    def __call__(self, utterance: str, speech: np.ndarray, rate: float) -> Iterator[tuple[str, str, Cut]]:
+        """The condition, name and place of each cut, given (frames,) speech decisions that come at `rate` a second."""
+        for seconds in self.durations:
+            name, length = f"{utterance}{self.mark}{seconds}s", round(seconds * rate)
+            if self.kind == "training":
+                spans = {f"{name}-{span[0]:07d}": span for span in cuts.by_speech(speech, length)}
+            elif len(speech) >= seconds * rate or seconds == min(self.durations):
+                spans = {name: cuts.middle(len(speech), length)}
+            else:
+                continue
+            for name, (start, end) in spans.items():
+                yield f"{seconds}s", name, Cut(utterance, round(start / rate, 3), round(end / rate, 3))  # as written
+
+
+def _own_conditions(data: DataDir, kind: str) -> dict[str, str]:
+    return data.extra.get("utt2condition", {}) if kind == "test" else {}
+
+
+def listing(data: DataDir, kind: str, found: Cuts) -> DataDir:
+    """The utterances and their cuts, with each one's labels and origin."""
+    sources = {utterance: Cut(utterance) for utterance in data.utt2spk}
+    conditions = dict.fromkeys(sources, WHOLE) | _own_conditions(data, kind)
+    for condition, listed in found.items():
+        sources |= listed
+        conditions |= dict.fromkeys(listed, condition)
+
+    def inherited(table: dict[str, str]) -> dict[str, str]:
+        return {segment: table[cut.utterance] for segment, cut in sources.items() if table}
+
+    extra = {
+        "utt2cut": {segment: str(cut) for segment, cut in sources.items()},
+        "utt2condition": conditions,
+        "utt2perturbation": inherited(data.extra.get("utt2perturbation", {})),
+    }
+    return DataDir(inherited(data.utt2spk), inherited(data.utt2lang), extra=extra).subset(sources)
