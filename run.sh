@@ -40,7 +40,7 @@ ivector_dim=auto              # auto suits the number of utterances
 posterior_scale=0.3           # what a frame counts for in the extractor; the papers have 1
 ridge=1000                    # frames that shrink the extractor's matrix; the papers have 0
 front_ends_from=              # a model whose extractors are used as they are, so that only back ends train
-pretrained=                   # a Hugging Face name or folder, such as openai/whisper-base, as one more front end
+pretrained=                   # a Hugging Face name or folder, such as openai/whisper-base, to use in place of MFCC
 pretrained_layers=auto        # its layers to use, such as 3; auto chooses by cross-validation
 front_ends=                   # more front ends, each a source and a pooling, such as "mfcc:moments"
 vectors=                      # NAME=FILE: your own vectors, an ark or scp keyed by utterance, as a front end; repeatable
@@ -137,7 +137,7 @@ if begin 9 "results"; then
   start steps/make_results.py "${jobs[@]}" --table "$table" --notes "$data/sets/notes" \
     ${front_ends_from:+--notes "$exp/extractor/$reference/notes"} "$exp/cuts/test" "$exp/scores" "$exp"
   finish
-  if ! $experiments || [[ ! -d $studies ]]; then studies=; fi
+  if ! $experiments || [[ ! -d $studies/windows ]]; then studies=; fi
   start steps/make_report.py --sets "$data/sets" ${studies:+--experiments "$studies"} "$exp/cuts/test" "$exp"
 fi
 finish

@@ -8,10 +8,12 @@ from() {
 }
 
 sample=("${jobs[@]}" --device "$device" --sample-rate "$sample_rate" --targets "$data/sets/targets" --cuts "$exp/cuts/train")
+learnt=(--conditions "all 3s") # hearing audio is slow, so these hear only what the back ends gain by
+kept=$exp/extractor/pretrained/.frames # and the encoder hears its sample only once
 listening=()
 if [[ -n $pretrained ]]; then
-  start steps/train_pretrained.py "${sample[@]}" --layers "$pretrained_layers" \
-    "$pretrained" "$data/sets/train" "$exp/extractor/pretrained"
+  start steps/train_pretrained.py "${sample[@]}" --layers "$pretrained_layers" --seed "$seed" \
+    "${learnt[@]}" --kept-frames "$kept" "$pretrained" "$data/sets/train" "$exp/extractor/pretrained"
   listening+=(pretrained)
 fi
 for row in ${joined[@]+"${joined[@]}"}; do
@@ -22,8 +24,8 @@ done
 finish
 
 for set in train dev test; do
-  case $set in # hearing audio is slow, so these hear only what the back ends gain by
-    train) needed=(--targets "$data/sets/targets" --conditions "all 3s") ;;
+  case $set in
+    train) needed=(--targets "$data/sets/targets" "${learnt[@]}" ${pretrained:+--kept-frames "$kept"}) ;;
     dev) needed=(--targets "$data/sets/targets") ;;
     test) needed=() ;;
   esac
@@ -35,9 +37,11 @@ for set in train dev test; do
     start from "$vectors_caller" "$root/steps/import_vectors.py" --max-skipped "$max_skipped" \
       "${supplied[n]}" "${supplied_files[n]}" "$exp/cuts/$set" "$exp/vectors/${supplied[n]}/$set"
   done
-  for name in ${pretrained:+pretrained decoder tokens}; do # an encoder's vectors are also found by set
+  for name in ${pretrained:+pretrained deep supervector decoder tokens}; do # an encoder's vectors are also found by set
     mkdir -p "$exp/embeddings/$set"
     link=$exp/embeddings/$set/$name
     [[ -e $link || -L $link ]] || ln -s "../../vectors/$name/$set" "$link"
   done
 done
+finish
+rm -rf "$kept"

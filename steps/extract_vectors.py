@@ -26,6 +26,7 @@ def arguments(description: str | None) -> argparse.Namespace:
     parser.add_argument("--conditions", default="", help='only these of the cuts, such as "all 3s"')
     parser.add_argument("--targets", type=Path, help="a list of the only languages to extract (default: all)")
     parser.add_argument("--max-skipped", type=float, default=utterances.MAX_SKIPPED_SHARE, help="a share")
+    parser.add_argument("--kept-frames", type=Path, help="a folder of frames that steps/train_pretrained.py left")
     devices.add_option(parser)
     add_job_options(parser)
     parser.add_argument("extractor", type=Path, help="the folder that the front end's training wrote")

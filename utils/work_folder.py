@@ -83,6 +83,8 @@ def start(work: Path, options: Options) -> None:
         "windows": " ".join(plan.windows),
         "reference": plan.reference,
         "keeps_sets": str(record.keeps_sets).lower(),
+        "needs_torch": str(plan.needs_torch).lower(),
+        "augment": options["augment"] if plan.ivectors else "false",  # no other front end hears the copies
         "ivectors": plan.ivectors,
         "window_names": names,
         "other_windows": [name for name in names if name != plan.reference],

@@ -39,7 +39,6 @@ printf '%s=%q\n' work "$work" stage "$stage" stop_stage "$stop_stage" >>"$scratc
 settle
 recipe=${recipe:-$root}
 
-if [[ -n $pretrained || $device != cpu ]]; then "$root/utils/setup_env.sh" torch; fi
 # shellcheck source=path.sh
 . "$recipe/path.sh"
 # shellcheck disable=SC2086
@@ -47,6 +46,7 @@ settings $options_all arguments data_caller vectors_caller options_given
 "$root/utils/work_folder.py" start "$work" "${settings[@]}" >"$scratch/lists"
 # shellcheck source=/dev/null
 . "$scratch/lists"
+if $needs_torch; then "$root/utils/setup_env.sh" torch; fi
 
 set --
 while IFS= read -r argument; do set -- "$@" "$argument"; done < <(grep . <<<"$arguments")

@@ -50,6 +50,7 @@ def _from_1(tree: Any) -> Any:
             old["vad_type"] = "local"
         case "Encoder":
             del old["width"], old["tokens"]
+            old["quantized"] = False  # its back ends learnt from products in float32
         case "Pretrained":
             options = {"deviation": old["part"] == "pretrained", "normalised": True}
             pooling = node("Moments", centre=old["mean"], spread=old["deviation"], **options)

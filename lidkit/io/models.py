@@ -1,20 +1,24 @@
 """Trained things on disk: NAME.json holds a tree of settings, and NAME.npz its arrays.
 
+A path in the tree stands for a folder, such as a network's weights, which is stored with it.
 Loading builds only dataclasses of lidkit's own mathematics, and never unpickles, so a model cannot run code.
 """
 
 import dataclasses
 import hashlib
 import json
+import os
 import pkgutil
 import zipfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from lidkit.errors import LidkitError
+from lidkit.io import attachments
 from lidkit.io.files import atomic, read_text, write_text
 from lidkit.io.migrations import migrate
 
@@ -44,9 +48,14 @@ def identity(path: Path) -> str:
     return _checksum(read_text(path))
 
 
-def save(path: Path, stored: object) -> None:
+def save(path: Path, stored: object, beside: Path | None = None) -> None:
+    """Its folders go beside the file, or into `beside` where several things share them."""
+
+    def attach(folder: Path) -> str:
+        return os.path.relpath(attachments.attach(folder, beside or path.parent), path.parent)
+
     arrays: dict[str, Any] = {}
-    tree, checksums = _flatten(stored, arrays), []
+    tree, checksums = _flatten(stored, arrays, attach), []
     if arrays:
         with atomic(path.with_suffix(".npz")) as temporary:
             np.savez(temporary, **arrays)
@@ -66,7 +75,7 @@ def load(path: Path, kind: type[Kind]) -> Kind:
         if document["checksum"] != _checksum(document["content"]):
             raise ValueError("its settings have changed since it was saved")
         tree = migrate(document["content"], document["format"])
-        stored = _build(tree, _arrays(path.with_suffix(".npz"), document["arrays"]))
+        stored = _build(tree, _arrays(path.with_suffix(".npz"), document["arrays"]), path.parent)
     except (ImportError, AttributeError) as error:
         raise LidkitError(f"{path} has a part that this lidkit lacks ({error}). Use the one that trained it.") from None
     except (
@@ -85,17 +94,21 @@ def load(path: Path, kind: type[Kind]) -> Kind:
     return stored
 
 
-def _flatten(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+def _flatten(value: Any, arrays: dict[str, np.ndarray], attach: Callable[[Path], str]) -> Any:
     """The tree of settings. Its arrays are added to `arrays`. Whatever could not be loaded again is refused."""
     name = f"{type(value).__module__}:{type(value).__qualname__}"
     if dataclasses.is_dataclass(value) and name.startswith(PACKAGES) and "<locals>" not in name:
-        fields = {field.name: _flatten(getattr(value, field.name), arrays) for field in dataclasses.fields(value)}
+        fields = {
+            field.name: _flatten(getattr(value, field.name), arrays, attach) for field in dataclasses.fields(value)
+        }
         return {"class": name, **fields}
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         arrays[name := str(len(arrays))] = value
         return {"array": name}
+    if isinstance(value, Path) and value.is_dir():
+        return {"folder": attach(value)}
     if isinstance(value, list | tuple):
-        return [_flatten(item, arrays) for item in value]
+        return [_flatten(item, arrays, attach) for item in value]
     if isinstance(value, str | int | float | np.number | np.bool_ | None):
         return value.item() if isinstance(value, np.generic) else value
     raise LidkitError(
@@ -117,14 +130,16 @@ def _arrays(path: Path, checksums: list[int]) -> dict[str, np.ndarray]:
         return {Path(name).stem: np.lib.format.read_array(archive.open(name)) for name in archive.namelist()}
 
 
-def _build(tree: Any, arrays: dict[str, np.ndarray]) -> Any:
+def _build(tree: Any, arrays: dict[str, np.ndarray], home: Path) -> Any:
     if isinstance(tree, list):
-        return [_build(item, arrays) for item in tree]
+        return [_build(item, arrays, home) for item in tree]
     if not isinstance(tree, dict):
         return tree
     if "array" in tree:
         return arrays[tree["array"]]
+    if tree.keys() == {"folder"}:
+        return attachments.checked(home / tree["folder"])
     kind = pkgutil.resolve_name(tree["class"]) if tree["class"].startswith(PACKAGES) else None
     if not (isinstance(kind, type) and dataclasses.is_dataclass(kind) and tree["class"].startswith(kind.__module__)):
         raise ValueError(f"{tree['class']} is no part of a model")
-    return kind(**{name: _build(value, arrays) for name, value in tree.items() if name != "class"})
+    return kind(**{name: _build(value, arrays, home) for name, value in tree.items() if name != "class"})

@@ -14,7 +14,8 @@ from lidkit.errors import LidkitError, some
 from lidkit.io.files import write_text
 
 LEDGER = ".written"
-BULKY = (".ark", ".npz", ".onnx", ".wav")  # too large to read for a check, and not edited by hand
+# Too large to read for a check, and not edited by hand.
+BULKY = (".ark", ".bin", ".npz", ".onnx", ".safetensors", ".wav")
 
 
 def files_below(folder: Path) -> list[str]:

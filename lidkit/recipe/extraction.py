@@ -12,6 +12,7 @@ from lidkit.errors import LidkitError
 from lidkit.frontends import devices
 from lidkit.frontends.cepstra import Cepstra
 from lidkit.frontends.ivector import sizes
+from lidkit.frontends.kept import Kept
 from lidkit.frontends.protocol import FrontEnd, summarize
 from lidkit.io import models
 from lidkit.io.archive import ArchiveWriter
@@ -57,8 +58,9 @@ def extract(outs: dict[Path, Path], args: argparse.Namespace) -> None:
     with together(list(due.values())) as lead:
         shares = FeatureShare.divide(lead, features, segments) if features else AudioShare.divide(lead, data, segments)
         names = [f"ivector.{job}.ark" for job in range(1, len(shares) + 1)]
+        kept = args.kept_frames and args.kept_frames.resolve()
         tasks = [
-            ({file: step.staged(name) for file, step in due.items()}, share, args.device)
+            ({file: step.staged(name) for file, step in due.items()}, share, args.device, kept)
             for name, share in zip(names, shares, strict=True)
         ]
         results = list(lead.map("extract", _extract, tasks, memory, devices.is_gpu(args.device), devices.LIBRARIES))
@@ -71,11 +73,14 @@ def extract(outs: dict[Path, Path], args: argparse.Namespace) -> None:
             write_vector_dir(step.staged(), segments, archives, (models.identity(file), file))
 
 
-def _extract(archives: dict[Path, Path], share: Any, device: str) -> tuple[dict[Path, Written], dict[str, str]]:
+def _extract(
+    archives: dict[Path, Path], share: Any, device: str, kept: Path | None
+) -> tuple[dict[Path, Written], dict[str, str]]:
     """Write one share's archive for each front end. Returns what they hold, and why any utterance was unreadable."""
     front_ends, size = [models.load(file, FrontEnd) for file in archives], sizes.batch_for(len(share.cuts))
     batches = [np.empty((size, 1 + front_end.pooling.size), np.float32) for front_end in front_ends]
-    heard, speech = share.hear(front_ends[0].source, device), [dict[str, float]() for _ in front_ends]
+    source = Kept(front_ends[0].source, kept) if kept else front_ends[0].source
+    heard, speech = share.hear(source, device), [dict[str, float]() for _ in front_ends]
     with ExitStack() as stack:
         writers = [stack.enter_context(ArchiveWriter(archive)) for archive in archives.values()]
         for _ in range(0, len(share.cuts), size):

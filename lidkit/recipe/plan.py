@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lidkit.backends.registry import BACKENDS
 from lidkit.errors import LidkitError
+from lidkit.frontends.devices import CPU
 from lidkit.frontends.registry import POOLINGS, SOURCES
 from lidkit.recipe.systems import Row, pairs
 from lidkit.recipe.work import Options
@@ -35,30 +36,38 @@ class Plan:
     joined: list[tuple[str, str, str]]  # the name, source and pooling of each of --front-ends
     supplied: dict[str, str]  # the file of each of --vectors
     systems: list[Row]
+    needs_torch: bool
 
     @classmethod
     def of(cls, options: Options) -> "Plan":
         windows, experiments = _words(options["windows"]), options["experiments"] == "true"
         if bad := [window for window in windows if not window.replace(".", "", 1).isdecimal()]:
             raise LidkitError(f'--windows takes lengths in ms, such as "10 20 30", not {bad[0]!r}.')
-        joined, supplied, streams = _joined(options["front_ends"]), _supplied(options["vectors"]), _streams(options)
+        joined, supplied = _joined(options["front_ends"]), _supplied(options["vectors"])
+        pretrained, needs_torch = _pretrained(options)
         names = [f"w{window}" for window in windows]
         reference = "w20" if "w20" in names or not names else names[0]
-        if streams and names and not (options["final_systems"] or experiments):
-            names = [reference]  # beside a pretrained encoder, further windows count for nothing
-        fused = _fused(options, names, reference, streams, [*(name for name, *_ in joined), *supplied])
-        rows = dict.fromkeys(pairs([*[reference] * bool(names), *supplied], COMPARED) + fused)
+        fused = _fused(options, names, pretrained, [*(name for name, *_ in joined), *supplied])
+        if pretrained and not experiments:  # beside an encoder they add nothing, so they are trained only on request
+            wanted = {row.front_end for row in fused}
+            wanted |= {reference} if options["front_ends_from"] or wanted.intersection(names) else set()
+            names = [name for name in names if name in wanted]
+            windows = [window for window in windows if f"w{window}" in (reference, *names)]
+        rows = dict.fromkeys(
+            pairs([*[reference] * bool(names), *supplied], COMPARED) + pairs(pretrained[:1], ["gaussian"]) + fused
+        )
         systems = [row._replace(fused=row in fused) for row in rows]
 
-        seed, listens = int(options["seed"]), bool(names or streams or joined)
+        seed, listens = int(options["seed"]), bool(names or pretrained or joined)
         ivectors = [IVectors(name, seed, "mfcc", name) for name in names]
         controls = _controls(names, reference, seed) if experiments and not options["front_ends_from"] else []
-        return cls(windows or ["20"], reference * listens, ivectors, controls, joined, supplied, systems)
+        needs_torch |= options["device"] != CPU
+        return cls(windows or ["20"], reference * listens, ivectors, controls, joined, supplied, systems, needs_torch)
 
 
-def _fused(options: Options, windows: list[str], reference: str, streams: list[str], others: list[str]) -> list[Row]:
+def _fused(options: Options, windows: list[str], pretrained: list[str], others: list[str]) -> list[Row]:
     """The systems of `final`, given the front ends of the windows, of the pretrained encoder, and of other kinds."""
-    front_ends, backends = [*windows, *streams, *others], _words(options["final_backends"])
+    front_ends, backends = [*windows, *pretrained, *others], _words(options["final_backends"])
     if not (front_ends and backends):
         raise LidkitError("a run needs a front end, such as one of --windows, and one of --final-backends.")
     if len(set(front_ends)) < len(front_ends):
@@ -71,10 +80,11 @@ def _fused(options: Options, windows: list[str], reference: str, streams: list[s
                 f"back ends {' '.join(BACKENDS)}, as in {next(iter(possible))}."
             )
         return [possible[system] for system in named]
-    if not streams:
+    if not pretrained:
         return pairs(front_ends, backends)
-    learning = pairs([reference] * bool(windows), ["gaussian"]) + pairs([*streams[:2], *others], backends)
-    return learning + pairs(streams[2:], ["mapping"])
+    scores = [name for name in pretrained if name in ("supervector", "tokens")]  # which need only be mapped
+    learning = [name for name in pretrained[1:] if name not in scores]
+    return pairs(learning + others, backends) + pairs(scores, ["mapping"])
 
 
 def _words(text: str) -> list[str]:
@@ -105,14 +115,16 @@ def _supplied(text: str) -> dict[str, str]:
     return supplied
 
 
-def _streams(options: Options) -> list[str]:
-    """The front ends of the pretrained encoder: its layers, and for a multilingual Whisper its decoder and tokens."""
+def _pretrained(options: Options) -> tuple[list[str], bool]:
+    """The front ends of the pretrained encoder, that of the plain moments first; and whether it needs torch."""
     if not options["pretrained"]:
-        return []
+        return [], False
     from lidkit.frontends.pretrained.checkpoint import Checkpoint
-    from lidkit.frontends.pretrained.training import requested
+    from lidkit.frontends.pretrained.training import DEEP, SUPERVECTOR, requested
 
-    return requested(Checkpoint.find(options["pretrained"]), options["pretrained_layers"], 8000).streams
+    checkpoint = Checkpoint.find(options["pretrained"])
+    layers, *decoded = requested(checkpoint, options["pretrained_layers"], 8000).streams
+    return [layers, DEEP, SUPERVECTOR, *decoded], not checkpoint.is_whisper
 
 
 def _controls(windows: list[str], reference: str, seed: int) -> list[IVectors]:

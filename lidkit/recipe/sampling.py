@@ -21,6 +21,7 @@ def add_options(parser: argparse.ArgumentParser, segments: int) -> None:
     parser.add_argument("--sample-rate", type=script.size, default="auto", help="in Hz; auto is 8000")
     parser.add_argument("--segments", type=script.positive, default=segments, help="the size of the sample")
     parser.add_argument("--cuts", type=Path, help="the segments to sample (default: the whole utterances)")
+    parser.add_argument("--conditions", default="", help='only these of the cuts, such as "all 3s"')
     parser.add_argument("--targets", type=Path, help="a list of the languages to tell apart (default: all)")
     add_job_options(parser)
     devices.add_option(parser)
@@ -34,9 +35,13 @@ def plan(args: argparse.Namespace, settings: dict[str, Any]) -> tuple[Step, Data
     """The step that writes `args.out`, the data directory, and the segments to sample from it."""
     data, listed = DataDir.read(args.data), args.cuts or args.data
     inputs = [*table_files(args.data), *table_files(listed), *filter(None, [args.targets])]
-    settings = settings | {"segments": args.segments, "audio": utterances.audio_digest(data)}
+    settings = settings | {
+        "segments": args.segments,
+        "conditions": args.conditions,
+        "audio": utterances.audio_digest(data),
+    }
     step = Step(args.out, settings, inputs, args.cmd, args.nj)
-    return step, data, sample(choose_segments(listed, args.targets), args.segments)
+    return step, data, sample(choose_segments(listed, args.targets, args.conditions), args.segments)
 
 
 def gather(shares: Iterable[dict[str, Heard]], chosen: DataDir) -> dict[str, Heard]:

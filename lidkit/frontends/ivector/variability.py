@@ -40,6 +40,17 @@ class TotalVariability:
         noise *= 0.1 / math.sqrt(shape[2])
         return cls(noise, posterior_scale)
 
+    @classmethod
+    def principal(cls, statistics: np.ndarray, rank: int, posterior_scale: float = 1.0) -> "TotalVariability":
+        """From the principal components of a few thousand segments' statistics, which is close to where EM ends."""
+        from scipy.linalg import eigh
+
+        counts, size = statistics[:, :, :1] + MIN_RIDGE, len(statistics)
+        rows = (statistics[:, :, 1:] / np.sqrt(counts)).reshape(size, -1)
+        mixtures = eigh(rows @ rows.T, subset_by_index=(size - rank, size - 1), overwrite_a=True)[1]
+        loadings = (rows.T @ mixtures[:, ::-1]).reshape(statistics.shape[1], -1, rank)
+        return cls(loadings / np.sqrt(counts.sum(axis=0))[:, None], posterior_scale)
+
     @property
     def rank(self) -> int:
         return self.loadings.shape[2]

@@ -61,10 +61,6 @@ class Checkpoint:
         names = ("encoder_layers", "d_model") if self.is_whisper else ("num_hidden_layers", "hidden_size")
         return self.config()[names[0]], self.config()[names[1]]
 
-    def memory(self) -> float:
-        """The bytes that a job needs: torch, and the weights as read and in float32."""
-        return 1.5e9 + 3 * sum(path.stat().st_size for path in _files(self.folder(), WEIGHTS))
-
     def languages(self) -> dict[str, int]:
         """The codes of a multilingual Whisper's languages, such as `de`, in the order of their tokens."""
         if not self.is_whisper:
@@ -74,9 +70,6 @@ class Checkpoint:
             _fetch_if_published(self.name, self.revision, GENERATION)  # AutoModel leaves it out of the cache
         tokens = (_settings(path).get("lang_to_id") or {}) if path.exists() else {}
         return {name.strip("<|>"): tokens[name] for name in sorted(tokens, key=tokens.__getitem__)}
-
-    def language_tokens(self) -> list[int]:
-        return list(self.languages().values())
 
     def weight(self, name: str) -> np.ndarray:
         """In float32. A network that was saved with its head has `model.` before its names."""

@@ -1,8 +1,8 @@
 """A pretrained network as a source of frames."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -10,13 +10,14 @@ from lidkit.features.resample import resample
 from lidkit.features.sdc import MIN_SPEECH_FRAMES
 from lidkit.features.vad import FRAME, mute_loud_moments
 from lidkit.frontends.devices import CPU
+from lidkit.frontends.pretrained import network
 from lidkit.frontends.pretrained.checkpoint import Checkpoint
+from lidkit.frontends.pretrained.network import DECODER, TOKENS
 from lidkit.frontends.protocol import Frames, Source, Streams
 
-LAYERS, DECODER, TOKENS = "pretrained", "decoder", "tokens"  # the streams of one pass
+LAYERS = "pretrained"  # the stream of the layers' frames
 FULL_SCALE = 32768
 PIECE = 24  # seconds, which divide a long recording's pieces: it is cut alike whether it comes whole or in those
-WAITING = 600  # seconds of audio that a GPU gathers, to make batches of the pieces of each length
 
 
 @dataclass(frozen=True)
@@ -27,47 +28,36 @@ class Encoder(Source):
     layers: tuple[int, ...]  # ascending, and counted from 1
     decoder: bool
     sample_rate: int  # audio passes through this rate on its way to the network's, so it has this band
+    quantized: bool = True
+    weights: Path | None = field(default=None, compare=False, repr=False)  # from `network.export`; None for the cache
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "layers", tuple(self.layers))  # a stored one comes back as a list
 
     @property
     def streams(self) -> list[str]:
-        return [LAYERS, DECODER, TOKENS] if self.decoder else [LAYERS]
+        return [LAYERS] * bool(self.layers) + [DECODER, TOKENS] * self.decoder
 
     def split(self, samples: np.ndarray) -> list[np.ndarray]:
         length = PIECE * self.sample_rate
         return np.split(samples, range(length, len(samples), length))
 
     def hear(self, pieces: Iterable[np.ndarray], device: str = CPU) -> Iterator[Streams]:
-        self.checkpoint.folder()  # which says so if torch is missing
-        from lidkit.frontends.pretrained import networks
-
-        network = networks.load(self.checkpoint, self.layers, self.decoder, device)
-        for group in _groups(pieces, 0 if device == CPU else WAITING * self.sample_rate):
-            heard = [dict.fromkeys(self.streams, Frames(np.empty(0), 0.0))] * len(group)
-            batches = defaultdict(list)
-            for place, piece in enumerate(group):
-                piece, seconds = mute_loud_moments(piece, self.sample_rate)
-                if seconds >= MIN_SPEECH_FRAMES * FRAME:
-                    audio = resample(piece, self.sample_rate, network.rate) / FULL_SCALE
-                    batches[network.padded_length(len(audio))].append((place, seconds, audio))
-            for batch in batches.values():
-                for (place, seconds, _), outputs in zip(batch, network([audio for *_, audio in batch]), strict=True):
-                    if all(np.isfinite(output).all() for output in outputs):  # far beyond full scale, they overflow
-                        heard[place] = {n: Frames(o, seconds) for n, o in zip(self.streams, outputs, strict=True)}
-            yield from heard
+        folder = self.weights or network.cached(self.checkpoint, self.layers, self.decoder, self.quantized)
+        run, nothing = network.load(folder, device), dict.fromkeys(self.streams, Frames(np.empty(0), 0.0))
+        for piece in pieces:
+            piece, seconds = mute_loud_moments(piece, self.sample_rate)
+            if seconds < MIN_SPEECH_FRAMES * FRAME:
+                yield nothing
+                continue
+            outputs = run(resample(piece, self.sample_rate, run.rate) / FULL_SCALE)
+            if self.layers:
+                outputs[LAYERS] = np.stack([outputs[network.layer_stream(layer)] for layer in self.layers], axis=1)
+            finite = all(np.isfinite(outputs[name]).all() for name in self.streams)  # huge samples overflow
+            yield {name: Frames(outputs[name], seconds) for name in self.streams} if finite else nothing
 
     def memory(self) -> float:
-        return self.checkpoint.memory()
-
-
-def _groups(pieces: Iterable[np.ndarray], samples: int) -> Iterator[list[np.ndarray]]:
-    """Runs of pieces that hold about that many samples."""
-    group, count = [], 0
-    for piece in pieces:
-        group.append(piece)
-        if (count := count + len(piece)) >= samples:
-            yield group
-            group, count = [], 0
-    yield group
+        """The weights as read and as laid out for products, and the runtime: torch is the larger."""
+        files = list((self.weights or self.checkpoint.folder()).iterdir())
+        runtime = 3e8 if any(file.name == network.GRAPH for file in files) else 1.5e9
+        return runtime + 3 * sum(file.stat().st_size for file in files if file.suffix in (".bin", ".safetensors"))

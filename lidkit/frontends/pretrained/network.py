@@ -1,5 +1,6 @@
 """A network as lidkit runs it: a folder with just the weights that it uses, and audio in, frames out."""
 
+import shutil
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -42,7 +43,8 @@ def first(frames: np.ndarray, share: float) -> np.ndarray:
 
 
 def export(checkpoint: Checkpoint, layers: Sequence[int], decoder: bool, folder: Path, quantized: bool = True) -> None:
-    """Fill a new folder. Only Whisper has a decoder, and only its products are `quantized` to 8 bits."""
+    """Make the folder. Only Whisper has a decoder, and only its products are `quantized` to 8 bits."""
+    shutil.rmtree(folder, ignore_errors=True)  # what an interrupted attempt left
     folder.mkdir(parents=True)
     if checkpoint.is_whisper:
         from lidkit.frontends.pretrained import whisper_graph

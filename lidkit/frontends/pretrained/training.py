@@ -1,23 +1,30 @@
 """Choosing an encoder's layer, and fitting the poolings of its streams. The network's weights stay as they are."""
 
-import dataclasses
 import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from lidkit.errors import LidkitError
+from lidkit.frontends import kept
+from lidkit.frontends.ivector.pooling import IVector
+from lidkit.frontends.ivector.supervector import SupervectorScores
 from lidkit.frontends.moments import MIN_DEVIATION, Moments, moments
+from lidkit.frontends.pretrained import deep
 from lidkit.frontends.pretrained.checkpoint import Checkpoint
-from lidkit.frontends.pretrained.encoder import DECODER, LAYERS, TOKENS, Encoder
+from lidkit.frontends.pretrained.encoder import LAYERS, TOKENS, Encoder
+from lidkit.frontends.projected import Projected
 from lidkit.frontends.protocol import FrontEnd, Streams
 
 log = logging.getLogger(__name__)
-Pooled = dict[str, np.ndarray]  # each stream's moments, for one segment or as (segments, R) for many
+DEEP, SUPERVECTOR = "deep", "supervector"  # two more front ends on the layers' stream
+Pooled = dict[str, np.ndarray]  # each stream's moments, for one segment
 
 
 def requested(checkpoint: Checkpoint, layers: str, rate: int) -> Encoder:
     """The encoder that --layers asks for. For `auto`, it has all that there is to choose from."""
-    depth, has_decoder = checkpoint.shape()[0], bool(checkpoint.language_tokens())
+    depth, has_decoder = checkpoint.shape()[0], bool(checkpoint.languages())
     if layers == "auto":
         return Encoder(checkpoint, tuple(range(1, depth + 1)), has_decoder, rate)
     words = set(layers.replace(",", " ").split())
@@ -33,31 +40,38 @@ def pool(streams: Streams) -> Pooled:
     return {name: moments(frames.values, name == LAYERS, normalised=True) for name, frames in streams.items()}
 
 
-def fit(
-    encoder: Encoder, choose: bool, sample: list[Pooled], languages: list[str], speakers: list[str]
-) -> list[FrontEnd]:
-    """A front end for each stream. With `choose`, only the best of the encoder's layers is kept."""
-    pooled = {name: np.array([segment[name] for segment in sample], np.float64) for name in encoder.streams}
-    if choose:
-        layers = np.hsplit(pooled[LAYERS], len(encoder.layers))
-        best = _best_layer(layers, pooled.get(DECODER), languages, speakers)
-        log.info(
-            f"chose layer {encoder.layers[best]} of {len(layers)} by cross-validation over {len(set(speakers))} "
-            f"training speakers{', and the decoder is used too' * encoder.decoder}"
-        )
-        encoder, pooled[LAYERS] = dataclasses.replace(encoder, layers=(encoder.layers[best],)), layers[best]
-    poolings = {name: Moments(*_standard(rows), name == LAYERS, normalised=True) for name, rows in pooled.items()}
-    if encoder.decoder:  # its language scores stay log-probabilities, which is what their back end reads
-        poolings[TOKENS] = Moments.unchanged(poolings[TOKENS].size)
-    return [FrontEnd(encoder, pooling, name) for name, pooling in poolings.items()]
+def fit(encoder: Encoder, files: Sequence[Path], languages: list[str], seed: int) -> Iterator[tuple[str, FrontEnd]]:
+    """Each front end with its name, from the files that keep a sample's streams. One file is in memory at a time."""
+
+    def frames() -> Iterator[np.ndarray]:
+        return (kept.read(file)[LAYERS].values for file in files)
+
+    pooled = [pool(kept.read(file)) for file in files]
+    for name in encoder.streams:
+        rows = np.array([segment[name] for segment in pooled], np.float64)
+        standardised = Moments(*_standard(rows), deviation=name == LAYERS, normalised=True)
+        # The tokens' scores stay log-probabilities, which is what their back end reads.
+        yield name, FrontEnd(encoder, Moments.unchanged(rows.shape[1]) if name == TOKENS else standardised, name)
+
+    projection, mixture = deep.fit_ubm(frames(), len(files), seed)
+    statistics = deep.statistics_of(frames(), len(files), projection, mixture)
+    scores = SupervectorScores.fit(mixture, statistics, np.unique(languages, return_inverse=True)[1])
+    yield SUPERVECTOR, FrontEnd(encoder, Projected(projection, scores), LAYERS)
+    yield DEEP, FrontEnd(encoder, Projected(projection, IVector(mixture, deep.fit_variability(statistics))), LAYERS)
+
+
+def memory(encoder: Encoder, segments: int) -> float:
+    """The bytes that `fit` takes: a few copies of the UBM's frames, or of the statistics and their products."""
+    width = len(encoder.layers) * encoder.checkpoint.shape()[1]
+    return 5e8 + 16 * max(deep.UBM_FRAMES * width, segments * (deep.GAUSSIANS * deep.features_for(width) + segments))
 
 
 def _standard(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows.mean(axis=0), np.maximum(rows.std(axis=0), MIN_DEVIATION)
 
 
-def _best_layer(layers: list[np.ndarray], decoder: np.ndarray | None, languages: list[str], speakers: list[str]) -> int:
-    """Of each layer's (segments, R), the place of that where a Gaussian classifier does best on new speakers.
+def best_layer(encoder: Encoder, sample: list[Pooled], languages: list[str], speakers: list[str]) -> int:
+    """The layer on whose moments a Gaussian classifier does best with new speakers.
 
     Each is judged together with the decoder, if there is one: the last layers mostly repeat what that knows.
     """
@@ -65,9 +79,10 @@ def _best_layer(layers: list[np.ndarray], decoder: np.ndarray | None, languages:
     from lidkit.backends.layers import Layer
     from lidkit.backends.linear import GaussianClassifier
 
-    vectors = np.hstack(layers if decoder is None else [*layers, decoder])
+    vectors = np.array([np.hstack([segment[name] for name in encoder.streams[:2]]) for segment in sample], np.float64)
     centre, spread = _standard(vectors)
-    width = layers[0].shape[1]
+    count = len(encoder.layers)
+    width = len(sample[0][LAYERS]) // count
 
     def fit(vectors: np.ndarray, labels: np.ndarray) -> list[Layer]:
         def on(place: int) -> Layer:
@@ -78,8 +93,13 @@ def _best_layer(layers: list[np.ndarray], decoder: np.ndarray | None, languages:
         def with_decoder(scorer: Layer) -> Layer:
             return lambda held: scorer(held) + (decoded(held) if decoded else 0)
 
-        decoded = None if decoder is None else on(len(layers))
-        return [with_decoder(on(place)) for place in range(len(layers))]
+        decoded = on(count) if encoder.decoder else None
+        return [with_decoder(on(place)) for place in range(count)]
 
     data = [(vectors - centre) / spread, *(np.unique(names, return_inverse=True)[1] for names in (languages, speakers))]
-    return int(cross_validate(range(len(layers)), fit, data, folds=5, limit=len(vectors)))
+    layer = int(cross_validate(encoder.layers, fit, data, folds=5, limit=len(vectors)))
+    log.info(
+        f"chose layer {layer} of {count} by cross-validation over {len(set(speakers))} training speakers"
+        + ", and the decoder is used too" * encoder.decoder
+    )
+    return layer

@@ -26,6 +26,7 @@ def mel_filters(bins: int) -> np.ndarray:
     return (triangles * 2 / (high - low)).astype(np.float32)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # the caller drops a piece whose frames are not finite
 def log_mel(audio: np.ndarray, bins: int) -> np.ndarray:
     """(samples,) at 16 kHz and within +-1 -> (samples // HOP, bins)."""
     frames = np.lib.stride_tricks.sliding_window_view(np.pad(audio, WINDOW // 2, "reflect"), WINDOW)[::HOP][:-1]
