@@ -56,7 +56,8 @@ FUSIONS = [
 
 def encode(work: Path, cache: Path) -> None:
     """Each layer's frames go to one file of float16, and a row about each segment to rows.pk."""
-    encoder, rows, end = Encoder(Checkpoint.find("openai/whisper-base"), CACHED_LAYERS, True, 8000), [], 0
+    encoder, end = Encoder(Checkpoint.find("openai/whisper-base"), CACHED_LAYERS, True, 8000), 0
+    rows: list[dict[str, Any]] = []
     cache.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         files = [stack.enter_context((cache / f"layer{layer}").open("wb")) for layer in CACHED_LAYERS]
@@ -70,9 +71,11 @@ def encode(work: Path, cache: Path) -> None:
                     for place, file in enumerate(files):
                         file.write(values[:, place].astype(np.float16).tobytes())
                     row = {"name": name, "set": part, "lang": segments.utt2lang[name], "spk": segments.utt2spk[name]}
-                    row |= {s: np.average([p[s].values[0] for p in pieces], 0, seconds) for s in encoder.streams[1:]}
+                    means = {s: np.average([p[s].values[0] for p in pieces], 0, seconds) for s in encoder.streams[1:]}
                     whole = segments.extra["utt2condition"][name] == WHOLE
-                    rows.append(row | {"whole": whole, "sec": sum(seconds), "a": end, "b": (end := end + len(values))})
+                    rows.append(
+                        row | means | {"whole": whole, "sec": sum(seconds), "a": end, "b": (end := end + len(values))}
+                    )
     (cache / "rows.pk").write_bytes(pickle.dumps(rows))
 
 

@@ -24,7 +24,10 @@ from lidkit.frontends.protocol import FrontEnd, hear_segments, summarize
 from lidkit.io import models
 from lidkit.io.audio import read_audio
 from lidkit.io.datadir import DataDir
+from lidkit.io.datadir.origins import Cut
 from lidkit.model import Model
+from lidkit.recipe import systems
+from lidkit.recipe.advice import better_front_end
 from lidkit.recipe.plan import Plan
 from lidkit.recipe.vectors import read_vectors
 
@@ -236,3 +239,18 @@ def test_what_final_fuses(networks, options, trained, fused):
     plan = Plan.of(defaultdict(str, usual | {"final_backends": "cosine"} | options))
     assert [front_end.name for front_end in plan.ivectors] == trained.split()
     assert {row.system for row in plan.systems if row.fused} == set(fused.split())
+
+
+@pytest.mark.parametrize(("seconds", "pretrained", "advised"), [(900, "", True), (1900, "", False), (900, "x", False)])
+def test_a_run_on_ivectors_with_under_an_hour_a_language_names_the_better_option(
+    tmp_path, seconds, pretrained, advised
+):
+    (tmp_path / "exp").mkdir()
+    (tmp_path / "exp/systems.tsv").write_text(systems.as_text(systems.pairs(["w20"], ["gaussian"])))
+    languages = {"a": "de", "a@3s": "de", "b": "fr", "b@3s": "fr"}
+    cuts = {"a": str(Cut("a")), "a@3s": str(Cut("a", 0, 3)), "b": str(Cut("b")), "b@3s": str(Cut("b", 0, 3))}
+    for name in ("train", "dev"):
+        extra = {"utt2cut": cuts, "utt2speech": dict.fromkeys(languages, str(seconds))}
+        DataDir(dict(languages), languages, extra=extra).write(tmp_path / "exp/vectors/w20" / name)
+    advice = better_front_end(tmp_path, {"pretrained": pretrained, "vectors": ""})
+    assert ("30.0 minutes" in advice and "--pretrained" in advice) if advised else advice is None

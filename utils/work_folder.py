@@ -3,7 +3,7 @@
 
   open    locks the folder, and prints the options of this call over those of earlier ones
   start   records all the options, writes the table of systems, and prints the lists that the stages loop over
-  finish  notes that the stages have run
+  finish  notes that the stages have run, and names a front end that would serve better
 
 Example:
     utils/work_folder.py open mine windows=20 9<>mine/exp/.run.lock
@@ -23,6 +23,7 @@ from lidkit.recipe.work import Options, Record
 
 log = logging.getLogger("lidkit")
 LOCK = 9  # the descriptor that run.sh holds open
+LAST_STAGE = 9
 ROOT = Path(__file__).resolve().parents[1]
 
 
@@ -101,6 +102,11 @@ def finish(work: Path, options: Options) -> None:
     if record := Record.read(work):
         record.finish(int(options["stage"]), int(options["stop_stage"]))
         record.write(work)
+        if int(options["stop_stage"]) >= LAST_STAGE:
+            from lidkit.recipe.advice import better_front_end
+
+            if advice := better_front_end(work, record.options):
+                log.info(advice)
 
 
 def main() -> None:
