@@ -25,22 +25,24 @@ from lidkit.backends.fusion import cross_entropy, fit_regularized
 from lidkit.backends.linear import GaussianClassifier
 from lidkit.backends.mapping import MappingClassifier
 from lidkit.evaluation.metrics import detection_llrs
+from lidkit.frontends import projected
 from lidkit.frontends.ivector.supervector import SupervectorScores, supervectors
 from lidkit.frontends.moments import moments
 from lidkit.frontends.pretrained import deep
 from lidkit.frontends.pretrained.checkpoint import Checkpoint
-from lidkit.frontends.pretrained.encoder import LAYERS, Encoder
+from lidkit.frontends.pretrained.encoder import LAYERS, PIECE, Encoder
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import WHOLE, cuts_of
 from lidkit.recipe.shares import AudioShare, choose_segments
 from lidkit.recipe.vectors import gather
 
 CACHED_LAYERS, WIDTH, SETS = (3, 4, 5, 6), 512, ("train", "dev")
-EXTRACTORS = {"deep": {}, "deep200": {"rank": 200, "iterations": 1}, "deep400": {"rank": 400, "iterations": 1}}
+PIECE_FRAMES = 50 * PIECE
+EXTRACTORS = {"deep": {}, "deep200": {"rank": 200}, "deep_no_em": {"iterations": 0}}
 FUSIONS = [
     "deep supervector",
     "deep200 supervector",
-    "deep400 supervector",
+    "deep_no_em supervector",
     "deep deep_exemplar supervector",
     "deep deep_exemplar supervector pretrained",
     "deep deep_exemplar supervector w20",
@@ -94,11 +96,13 @@ def main() -> None:
     parser = script.parser(__doc__)
     parser.add_argument("--layer", type=int, choices=CACHED_LAYERS, default=3)
     parser.add_argument("--other-layer", type=int, choices=CACHED_LAYERS, default=6, help="a further one to fuse")
-    parser.add_argument("--features", type=script.size, default="auto", help="the size of the projection")
+    parser.add_argument("--features", type=script.positive, default=deep.FEATURES, help="the most to project on")
+    parser.add_argument("--positions", type=script.boolean, default="true", help="take out each position's mean")
     parser.add_argument("work", type=Path)
     parser.add_argument("cache", type=Path)
     args = parser.parse_args()
 
+    deep.FEATURES, projected.PRIOR = args.features, projected.PRIOR if args.positions else 10**9
     if not (args.cache / "rows.pk").exists():
         encode(args.work, args.cache)
     rows = pickle.loads((args.cache / "rows.pk").read_bytes())
@@ -121,8 +125,9 @@ def main() -> None:
         yield "decoder_exemplar", ExemplarClassifier("gaussian"), decoder
         yield "tokens", MappingClassifier(), column["tokens"]
         for name, layer in (("other_layer", args.other_layer), ("supervector", args.layer)):
-            projection, mixture = deep.fit_ubm(frames(layer, train), train.sum(), 0, args.features)
-            statistics = deep.statistics_of(frames(layer), len(rows), projection, mixture)
+            projection, mixture = deep.fit_ubm(frames(layer, train), train.sum(), WIDTH, seed=0)
+            pieces = (np.split(values, range(PIECE_FRAMES, len(values), PIECE_FRAMES)) for values in frames(layer))
+            statistics = np.array([deep.statistics_of(p, len(p), projection, mixture).sum(axis=0) for p in pieces])
             weights = SupervectorScores.fit(mixture, statistics[train], labels[train]).weights
             yield name, MappingClassifier(), supervectors(statistics) @ weights
         for name, settings in EXTRACTORS.items():

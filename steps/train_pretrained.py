@@ -29,6 +29,7 @@ from lidkit.recipe.shares import AudioShare
 
 log = logging.getLogger("lidkit")
 CHOOSING_SEGMENTS = 500
+WHOLE_SHARE = 0.2  # of the sample, so that it has frames from late in a piece too
 
 
 def exported(step: Step, encoder: Encoder, name: str) -> Encoder:
@@ -71,7 +72,7 @@ def main() -> None:
 
     encoder = training.requested(Checkpoint.find(args.encoder), args.layers, sampling.rate(args))
     settings = {"encoder": encoder, "choose": args.layers == "auto", "seed": args.seed}
-    (step, data, chosen), gpu = sampling.plan(args, settings), devices.is_gpu(args.device)
+    (step, data, chosen), gpu = sampling.plan(args, settings, WHOLE_SHARE), devices.is_gpu(args.device)
     if step.is_current():
         return
     with step:

@@ -84,10 +84,13 @@ def test_kept_frames_spare_the_network_and_serve_no_other_audio(networks, tmp_pa
 def test_deep_poolings_find_a_language_that_the_mean_and_deviation_cannot():
     """Two kinds of frame move in opposite directions, and which way is the language."""
     generator, labels = np.random.default_rng(0), np.arange(160) % 2
-    kinds, shift = np.tile([1, -1], 40)[:, None], np.eye(16)[1]
+    kinds, shift = generator.choice([1, -1], (160, 80, 1)), np.eye(16)[1]
     centres = 6 * kinds * np.eye(16)[0] + np.tile([9, -9], 8)
-    segments = [centres + (2 * label - 1) * kinds * shift + generator.standard_normal((80, 16)) for label in labels]
-    projection, mixture = deep.fit_ubm(segments[:100], 100, seed=0)
+    positions = 3 * generator.standard_normal((80, 16))  # which would hide it
+    segments = (
+        centres + positions + (2 * labels - 1)[:, None, None] * kinds * shift + generator.standard_normal(centres.shape)
+    )
+    projection, mixture = deep.fit_ubm(segments[:100], 100, 16, seed=0)
     statistics = deep.statistics_of(segments, 160, projection, mixture)
 
     scores = SupervectorScores.fit(mixture, statistics[:100], labels[:100]).vectors(statistics[100:], None, "cpu")

@@ -9,7 +9,7 @@ from lidkit import script
 from lidkit.errors import LidkitError
 from lidkit.frontends import devices
 from lidkit.io.datadir import DataDir
-from lidkit.io.datadir.origins import table_files
+from lidkit.io.datadir.origins import WHOLE, conditions, table_files
 from lidkit.jobs.step import Step, add_job_options
 from lidkit.recipe import utterances
 from lidkit.recipe.shares import choose_segments, sample
@@ -31,8 +31,8 @@ def rate(args: argparse.Namespace) -> int:
     return args.sample_rate or 8000
 
 
-def plan(args: argparse.Namespace, settings: dict[str, Any]) -> tuple[Step, DataDir, DataDir]:
-    """The step that writes `args.out`, the data directory, and the segments to sample from it."""
+def plan(args: argparse.Namespace, settings: dict[str, Any], whole: float = 0) -> tuple[Step, DataDir, DataDir]:
+    """The step that writes `args.out`, the data directory, and a sample in which that share is of whole utterances."""
     data, listed = DataDir.read(args.data), args.cuts or args.data
     inputs = [*table_files(args.data), *table_files(listed), *filter(None, [args.targets])]
     settings = settings | {
@@ -41,7 +41,11 @@ def plan(args: argparse.Namespace, settings: dict[str, Any]) -> tuple[Step, Data
         "audio": utterances.audio_digest(data),
     }
     step = Step(args.out, settings, inputs, args.cmd, args.nj)
-    return step, data, sample(choose_segments(listed, args.targets, args.conditions), args.segments)
+    segments = choose_segments(listed, args.targets, args.conditions)
+    chosen = set(sample(segments, round(args.segments * (1 - whole))).utt2spk)
+    if whole and (uncut := conditions(segments)[WHOLE]):
+        chosen.update(sample(segments.subset(uncut), round(args.segments * whole)).utt2spk)
+    return step, data, segments.subset(chosen)
 
 
 def gather(shares: Iterable[dict[str, Heard]], chosen: DataDir) -> dict[str, Heard]:

@@ -12,7 +12,7 @@ from lidkit.frontends.ivector.gmm import Gmm
 from lidkit.frontends.ivector.variability import POSTERIOR_SCALE, RIDGE, TotalVariability
 from lidkit.frontends.projected import Projection
 
-FEATURES, GAUSSIANS, RANK, ITERATIONS = 384, 64, 400, 0  # at most
+FEATURES, GAUSSIANS, RANK, ITERATIONS = 384, 64, 400, 1  # at most
 UBM_FRAMES = 100_000
 
 
@@ -21,24 +21,19 @@ def features_for(width: int) -> int:
     return min(width // 2, FEATURES)
 
 
-def fit_ubm(
-    segments: Iterable[np.ndarray], count: int, seed: int, features: int | None = None
-) -> tuple[Projection, Gmm]:
-    """From as many frames of each of `count` segments."""
-    generator, each = np.random.default_rng(seed), max(UBM_FRAMES // count, 1)
-    values = np.vstack([frames[generator.permutation(len(frames))[:each]] for frames in segments])
-    projection = Projection.fit(values, features or features_for(values[0].size))
-    values = projection(values)
+def fit_ubm(pieces: Iterable[np.ndarray], count: int, width: int, seed: int) -> tuple[Projection, Gmm]:
+    """From as many frames of each of `count` pieces."""
+    projection, values = Projection.fit(pieces, width, features_for(width), max(UBM_FRAMES // count, 1), seed)
     mixture = gmm.initialize(values, min(sizes.gaussians_for(len(values)), GAUSSIANS), seed)
     for _ in range(gmm.ITERATIONS):
         mixture = mixture.update(mixture.accumulate([values]))
     return projection, mixture
 
 
-def statistics_of(segments: Iterable[np.ndarray], count: int, projection: Projection, mixture: Gmm) -> np.ndarray:
+def statistics_of(pieces: Iterable[np.ndarray], count: int, projection: Projection, mixture: Gmm) -> np.ndarray:
     """(count, C, 1 + D)."""
     row = np.dtype((np.float32, (len(mixture.means), 1 + mixture.means.shape[1])))
-    return np.fromiter((mixture.statistics(projection(frames)) for frames in segments), row, count)
+    return np.fromiter((mixture.statistics(projection(frames)) for frames in pieces), row, count)
 
 
 def fit_variability(statistics: np.ndarray, rank: int = RANK, iterations: int = ITERATIONS) -> TotalVariability:

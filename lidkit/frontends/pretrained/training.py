@@ -53,7 +53,7 @@ def fit(encoder: Encoder, files: Sequence[Path], languages: list[str], seed: int
         # The tokens' scores stay log-probabilities, which is what their back end reads.
         yield name, FrontEnd(encoder, Moments.unchanged(rows.shape[1]) if name == TOKENS else standardised, name)
 
-    projection, mixture = deep.fit_ubm(frames(), len(files), seed)
+    projection, mixture = deep.fit_ubm(frames(), len(files), _width(encoder), seed)
     statistics = deep.statistics_of(frames(), len(files), projection, mixture)
     scores = SupervectorScores.fit(mixture, statistics, np.unique(languages, return_inverse=True)[1])
     yield SUPERVECTOR, FrontEnd(encoder, Projected(projection, scores), LAYERS)
@@ -62,8 +62,12 @@ def fit(encoder: Encoder, files: Sequence[Path], languages: list[str], seed: int
 
 def memory(encoder: Encoder, segments: int) -> float:
     """The bytes that `fit` takes: a few copies of the UBM's frames, or of the statistics and their products."""
-    width = len(encoder.layers) * encoder.checkpoint.shape()[1]
+    width = _width(encoder)
     return 5e8 + 16 * max(deep.UBM_FRAMES * width, segments * (deep.GAUSSIANS * deep.features_for(width) + segments))
+
+
+def _width(encoder: Encoder) -> int:
+    return len(encoder.layers) * encoder.checkpoint.shape()[1]
 
 
 def _standard(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
