@@ -136,6 +136,7 @@ fi
 if begin 9 "results"; then
   start steps/make_results.py "${jobs[@]}" --table "$table" --notes "$data/sets/notes" \
     ${front_ends_from:+--notes "$exp/extractor/$reference/notes"} "$exp/cuts/test" "$exp/scores" "$exp"
+  start steps/find_suspects.py --cmd "$cmd" "$data/sets" "$exp"
   finish
   if ! $experiments || [[ ! -d $studies/windows ]]; then studies=; fi
   start steps/make_report.py --sets "$data/sets" ${studies:+--experiments "$studies"} "$exp/cuts/test" "$exp"

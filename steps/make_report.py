@@ -2,7 +2,8 @@
 """Write EXP/report.html, a run's tables and figures in one file. EXP/report/ gets each figure as SVG and PDF
 too, and each table in LaTeX.
 
-It reads what steps/make_results.py left in EXP/results, the scores in EXP/scores, the model, and EXP/run.json.
+It reads what steps/make_results.py left in EXP/results, the scores in EXP/scores, the model, EXP/run.json,
+and any list of doubtful labels in EXP/suspects.
 
 Example:
     steps/make_report.py --sets data/sets --experiments exp/experiments exp/cuts/test exp
@@ -37,6 +38,7 @@ def main() -> None:
         raise LidkitError(f"{missing[0]} does not exist. Run the stages before this one.")
     sets = {name: args.sets / name for name in ("train", "dev", "test") if args.sets}
     inputs += [path for folder in (args.data, *sets.values()) for path in table_files(folder)]
+    inputs += args.exp.glob("suspects/*.tsv")
     inputs += args.experiments.glob("*/*.tsv") if args.experiments else []
 
     settings = {"det_systems": args.det_systems, "record": Record.read(args.exp)}

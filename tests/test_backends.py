@@ -12,10 +12,11 @@ from sklearn.model_selection import GroupKFold
 from sklearn.utils.estimator_checks import check_estimator
 
 from lidkit.backends.base import speaker_folds
+from lidkit.backends.class_moments import ClassMoments
 from lidkit.backends.encoding import ENCODERS, Encoding, sparse_codes
 from lidkit.backends.exemplar import ExemplarClassifier, ExemplarEncoder
 from lidkit.backends.layers import Chain, unit_length
-from lidkit.backends.linear import ClassMoments, CosineClassifier, GaussianClassifier, LogisticClassifier
+from lidkit.backends.linear import CosineClassifier, GaussianClassifier, LogisticClassifier
 from lidkit.backends.plda import PldaClassifier
 from lidkit.backends.trained import Backend
 from lidkit.backends.training import Examples, fit_calibrated

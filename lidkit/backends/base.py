@@ -10,7 +10,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lidkit.backends.layers import Affine, Chain, Layer, UnitLength
+from lidkit.backends.layers import Affine, Layer
 from lidkit.backends.probabilities import log_posteriors
 
 FLOATS = [np.float64, np.float32]
@@ -63,12 +63,6 @@ def numbered(names: Any) -> np.ndarray:
     names = np.asarray(names).tolist()
     place = {name: number for number, name in enumerate(sorted(set(names)))}
     return np.array([place[name] for name in names])
-
-
-def sphere(vectors: np.ndarray) -> Chain:
-    """The layers that centre these vectors and give them unit length."""
-    mean = vectors.mean(axis=0, dtype=np.float64).astype(vectors.dtype)
-    return Chain([Affine(None, -mean), UnitLength()])
 
 
 def one_against_rest(coefficients: np.ndarray, intercepts: np.ndarray) -> Affine:

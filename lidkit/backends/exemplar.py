@@ -10,9 +10,9 @@ from sklearn.cluster import KMeans
 from sklearn.svm import LinearSVC
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lidkit.backends.base import FLOATS, LanguageClassifier, cross_validate, one_against_rest, sample, sphere
+from lidkit.backends.base import FLOATS, LanguageClassifier, cross_validate, one_against_rest, sample
 from lidkit.backends.encoding import Encoding
-from lidkit.backends.layers import Affine, Chain, Layer
+from lidkit.backends.layers import Affine, Chain, Layer, sphere
 from lidkit.backends.linear import CosineClassifier
 from lidkit.errors import LidkitError
 

@@ -37,3 +37,9 @@ class Chain:
         for layer in self.layers:
             vectors = layer(vectors)
         return vectors
+
+
+def sphere(vectors: np.ndarray) -> Chain:
+    """The layers that centre these vectors and give them unit length."""
+    mean = vectors.mean(axis=0, dtype=np.float64).astype(vectors.dtype)
+    return Chain([Affine(None, -mean), UnitLength()])

@@ -10,9 +10,9 @@ from sklearn.covariance import ledoit_wolf_shrinkage
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lidkit.backends.base import LanguageClassifier
+from lidkit.backends.class_moments import ClassMoments
 from lidkit.backends.fusion import cross_entropy
 from lidkit.backends.layers import Affine, Chain, Layer
-from lidkit.backends.linear import ClassMoments
 
 MIN_COHORT = 4  # divided by their own deviation, two scores keep only a sign, and three only an angle
 MIN_SHRINKAGE = 1e-3  # T-normalised scores sum to zero, so their covariance is singular however many they are

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lidkit.backends.base import sphere
+from lidkit.backends.class_moments import ClassMoments
 from lidkit.backends.exemplar import ExemplarClassifier
-from lidkit.backends.layers import Affine, Chain, Layer, unit_length
-from lidkit.backends.linear import ClassMoments, CosineClassifier
+from lidkit.backends.layers import Affine, Chain, Layer, sphere, unit_length
+from lidkit.backends.linear import CosineClassifier
 from lidkit.backends.training import Examples
 
 BASELINE, CONTROL = "baseline", "svm"  # the cosine with each language's mean, and the SVM with no encoding

@@ -18,6 +18,7 @@ from lidkit.model import Model
 from lidkit.report import figures, run_tables, study_figures, study_tables
 from lidkit.report.page import Page
 from lidkit.report.record import Record
+from lidkit.report.suspects import add_suspects
 from lidkit.report.tables import Table, read_frame
 
 SYSTEM, OPEN_SET = "final", "final_open_set"
@@ -107,6 +108,8 @@ def run_page(exp: Path, data: Path, sets: Mapping[str, Path], studies: Path | No
     page = results_page(tables.pop(SYSTEM), DataDir.read(data, needs=["utt2lang"]), rows, notes, tables)
     if studies:
         add_experiments(page, studies)
+    if (listing := exp / "suspects/suspects.tsv").is_file():
+        add_suspects(page, listing)
     page.section("Sizes")
     model = models.load(exp / "model" / models.MODEL, Model)
     if sets:

@@ -12,7 +12,9 @@ import pandas as pd
 
 from lidkit.io.tables import from_cell
 
-TEXT_COLUMNS = ("system", "systems", "baseline", "reference", "condition", "language")  # even as 001 or nan
+# These stay text, even as 001 or nan.
+TEXT_COLUMNS = {"system", "systems", "baseline", "reference", "condition", "language"}
+TEXT_COLUMNS |= {"utterance", "file", "label", "likeliest", "speaker"}
 DASH, MINUS = "\N{EN DASH}", "\N{MINUS SIGN}"
 LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "#$%&_{}"}
