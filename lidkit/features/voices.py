@@ -11,7 +11,7 @@ from lidkit.features.vad import EnergyVad
 
 SPECTRUM = Mfcc(frame_length=40, num_mel_bins=40, num_ceps=40, cepstral_lifter=0, use_energy=False)
 MIN_FRAMES = 50
-# benchmarks/confidence.py measures what these two achieve.
+# benchmarks/confidence.py measures what the next two achieve.
 OWED_TO_VOICE = 0.55  # the share of the variance of spectra that lies between voices; the rest is what was said
 KINSHIP = 0.5  # beyond chance, the share of recordings most like another of their language, once voices recur
 
