@@ -149,6 +149,13 @@ def test_joined_files_are_read_to_the_end_whatever_changes(first, second, caplog
     assert all("mixing" in message for message in caplog.messages)
 
 
+@pytest.mark.parametrize("suffix", ["aac", "ogg"])
+def test_a_rate_that_changes_and_changes_back(suffix, caplog):
+    first, second = run(f"ffmpeg -i in.wav a.{suffix}"), run(f"ffmpeg -i other.wav -ar 48000 b.{suffix}")
+    assert len(read_audio(joined(first, second, first), RATE)) / RATE == pytest.approx(3 * SECONDS, abs=0.4)
+    assert not caplog.text
+
+
 @pytest.mark.parametrize("suffix", ["m4a", "mp3", "aac", "flac", "ogg", "opus", "webm", "ts", "wma"])
 def test_damage_costs_only_the_damaged_part(suffix, caplog, capfd):
     path = run(f"ffmpeg -i in.wav -cluster_time_limit 500 -page_duration 300000 a.{suffix}")

@@ -30,13 +30,22 @@ _SHORTFALL = 0.5  # by which the content may end before the declared duration
 
 _PAUSE_BYTES = 6  # AMR marks a pause with packets this small, which FFmpeg's decoder refuses
 _TRIES = 1000
-_UNTIMED = ("aac", "ac3", "dts", "eac3", "loas", "mp3")  # FFmpeg makes up their timestamps, at their first rate
+_COUNTED = ("aac", "ac3", "dts", "eac3", "loas", "mp3", "ogg")  # their timestamps go wrong if the rate changes
 _OGG_START = b"OggS\0\2"
 _OGG_PAGE_BYTES = 65307  # at most
 _GAPS = "audio is missing; silence keeps its place"
 
 Faults = dict[str, float]  # each kind that was met, and the time at which it first was
 Piece = av.AudioFrame | float  # sound, or seconds of silence
+
+
+class _File(io.FileIO):
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        """A damaged header may lead anywhere. FFmpeg copes with a refusal, but PyAV would print an exception."""
+        try:
+            return super().seek(offset, whence)
+        except OSError:
+            return -1
 
 
 def decode(file: IO[bytes], name: str, stack: ExitStack, ignore_length: bool) -> Sound:
@@ -59,7 +68,7 @@ def _note_the_worst(faults: Faults, name: str) -> None:
 
 
 def _open(file: IO[bytes], name: str, options: dict[str, str], stack: ExitStack) -> InputContainer:
-    stream = stack.enter_context(io.FileIO(os.dup(file.fileno())))
+    stream = stack.enter_context(_File(os.dup(file.fileno())))
     stream.seek(0)
     suffix = Path(name).suffix
     stream.name = f"audio{suffix if suffix[1:].isalnum() else ''}"  # formats such as GSM are known only by it
@@ -106,7 +115,7 @@ def _play(
 ) -> Generator[Piece, None, tuple[float, int | None]]:
     """A track's sound from `time` on. Returns the time at its end, and the last byte reached if reading broke off."""
     origin = (container.start_time or 0) / av.time_base
-    timed = container.format.name not in _UNTIMED
+    timed, clock_rate = True, track.sample_rate if container.format.name in _COUNTED else None
     spliced = av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
     longest = _SPLICE if spliced else min((container.duration or 0) / av.time_base or _LONGEST_GAP, _DAY)
     if track.codec_context.name == "flac":
@@ -129,7 +138,8 @@ def _play(
                 yield lost
                 continue
             for frame in frames:
-                late = 0 if frame.pts is None or not timed else frame.time + shift - time
+                timed = timed and clock_rate in (None, frame.sample_rate)
+                late = frame.time + shift - time if timed and frame.pts is not None else 0
                 if not -_RESTART < late <= longest:
                     shift -= late
                 elif late > _JITTER:
@@ -199,12 +209,19 @@ def _blocks(pieces: Iterator[Any], rate: int, channels: int) -> Iterator[np.ndar
 
 
 def _converted(frames: Iterator[av.AudioFrame], rate: int) -> Iterator[np.ndarray]:
-    """Frames of one form as float32 blocks. They are gathered first, since each call to FFmpeg has its cost."""
-    queue, converter = av.AudioFifo(), av.AudioResampler("fltp", rate=rate)
+    """Frames of one form as float32 (frames, channels)."""
+    converter = av.AudioResampler("flt", rate=rate)  # not planar: older PyAV crashes on eight planes
+    for gathered in chain(_gathered(frames), [None]):
+        for frame in converter.resample(gathered):
+            yield frame.to_ndarray().reshape(frame.samples, -1)
+
+
+def _gathered(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame | None]:
+    """Few long frames in place of many short ones, since each conversion has its cost."""
+    queue = av.AudioFifo()
     for frame in frames:
         frame.pts = None  # or the queue would insist that they follow on
         queue.write(frame)
-        while queue.samples >= BLOCK:
-            yield from (part.to_ndarray().T for part in converter.resample(queue.read(BLOCK)))
-    rest = converter.resample(queue.read()) if queue.samples else []
-    yield from (part.to_ndarray().T for part in rest + converter.resample(None))
+        yield from queue.read_many(BLOCK) if queue.samples >= BLOCK else ()
+    if queue.samples:
+        yield queue.read()
