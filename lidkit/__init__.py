@@ -19,7 +19,7 @@ environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or ONNX Runtime reports its 
 
 
 def load(path: str | PathLike[str]) -> "Recogniser":
-    """Open the model that a run left in exp/model."""
+    """Open the model that a run left in exp/model, or a Whisper such as openai/whisper-base, untrained."""
     from lidkit.identify.recogniser import Recogniser  # not above: the job runners must start without NumPy
 
     return Recogniser.load(path)

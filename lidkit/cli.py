@@ -17,10 +17,12 @@ IDENTIFY = """Name the language of each recording, with calibrated probabilities
 A recording that cannot be read is reported, the rest go on, and the exit code is 1.
 
 Examples:
+    lidkit identify openai/whisper-base call.wav
     lidkit identify exp/model call.wav recordings/
     lidkit identify exp/model --data data/test --channel each --csv >answers.csv
     lidkit identify exp/model --languages de,fr --open-set --json call.wav
     lidkit identify exp/model --timeline - <meeting.flac
+    arecord -r 8000 -f S16_LE | lidkit identify exp/model --stream -
 """
 EVALUATE = """Score a saved model on any labelled set, with the recipe's conditions, tables and report.
 
@@ -48,7 +50,7 @@ Examples:
 
 def identify(arguments: list[str]) -> int:
     parser = _parser("identify", IDENTIFY)
-    parser.add_argument("model", type=Path, metavar="MODEL", help="the folder that a run left as exp/model")
+    parser.add_argument("model", metavar="MODEL", help="a run's exp/model, or a Whisper such as openai/whisper-base")
     parser.add_argument("files", nargs="*", metavar="FILE", help="audio, a folder, or - for standard input")
     data = "a data directory, manifest, wav.scp or list of paths; its commands are run"
     parser.add_argument("--data", action="append", default=[], help=data)
@@ -64,10 +66,18 @@ def identify(arguments: list[str]) -> int:
     form.add_argument("--rttm", action="store_true", help="print the timeline as RTTM")
     parser.add_argument("--top", type=script.positive, default=3, metavar="N", help="languages in the table")
     parser.add_argument("--nj", type=script.positive, metavar="N", help="processes (default: one for each core)")
+    live = parser.add_argument_group("live audio")
+    live.add_argument("--stream", action="store_true", help="print a JSON line for each second, as it arrives")
+    live.add_argument("--raw", choices=["s16le", "ulaw", "alaw"], help="the coding of samples with no WAV header")
+    live.add_argument("--rate", type=script.positive, metavar="N", help="theirs, in Hz (ulaw and alaw: 8000)")
     # Intermixed parsing takes the names after -- for options in some versions of Python.
     args = parser.parse_args(arguments) if "--" in arguments else parser.parse_intermixed_args(arguments)
     if not args.files and not args.data:
         parser.error("give a FILE after the MODEL, or --data")
+    if args.stream and (len(args.files) != 1 or args.data or args.csv or args.rttm):
+        parser.error("--stream takes one FILE, such as -, and prints only JSON Lines")
+    if (args.raw and not args.stream) or (args.rate and not args.raw):
+        parser.error("--rate goes with --raw, and --raw with --stream")
 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # recordings share out the cores better than products do
     from lidkit.identify import command

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,8 @@ from lidkit.backends.fusion import Fusion
 from lidkit.backends.trained import Backend
 from lidkit.features import pieces
 from lidkit.features.resample import resample
+from lidkit.frontends.cepstra import Cepstra
+from lidkit.identify import live
 from lidkit.identify.recogniser import Recogniser
 from lidkit.io import models
 from lidkit.io.archive import read_archive
@@ -197,6 +200,32 @@ def test_two_languages_give_two_stretches_in_the_files_own_time(model, speech, t
     rows = [row.split() for row in call("lidkit", "identify", model, file, "--rttm").stdout.splitlines()]
     assert [(len(row), row[1], row[7]) for row in rows] == [(10, "a%20call", "german"), (10, "a%20call", "thai")]
     assert [float(field) for field in rows[1][3:5]] == pytest.approx([times[2], times[3] - times[2]])
+
+
+def test_the_headline_of_two_languages_gives_their_shares(model, recogniser, speech, tmp_path):
+    samples = np.concatenate([np.resize(speech["thai"], 12 * RATE), np.resize(speech["german"], 28 * RATE)])
+    answer = recogniser.identify(samples, RATE, timeline=True, open_set=True)
+    assert answer.language == "german" and answer.shares == pytest.approx({"german": 0.7, "thai": 0.3}, abs=0.06)
+    assert answer.posteriors == answer.shares | {"english": 0, "unknown": 0}
+    soundfile.write(tmp_path / "two.wav", samples, RATE)
+    headline = call("lidkit", "identify", model, tmp_path / "two.wav", "--timeline").stdout.splitlines()[0]
+    assert re.search(r"german \d\d%   thai \d\d% of the time$", headline)
+
+
+def test_a_timeline_hears_each_sample_once(recogniser, speech, monkeypatch):
+    lengths, frames = [], Cepstra.frames
+    monkeypatch.setattr(Cepstra, "frames", lambda self, piece: lengths.append(len(piece)) or frames(self, piece))
+    recogniser.identify(speech["thai"], RATE, timeline=True, gate=False)
+    assert sum(lengths) == len(speech["thai"]) * len(recogniser.model.front_ends)
+
+
+def test_a_stream_waits_out_the_ringing_and_then_decides(recogniser, speech, monkeypatch):
+    monkeypatch.setattr(live, "DECISIVE_POSTERIOR", 0.7)  # a model of so few voices is never much surer
+    samples = np.concatenate([ring(6), np.resize(speech["german"], 10 * RATE)])
+    updates = list(recogniser.stream([samples], RATE))
+    assert [(update.language, update.decided) for update in updates[:6]] == [(None, False)] * 6
+    assert (updates[-1].language, updates[-1].decided) == ("german", True)
+    assert {update.language for update in updates if update.decided} == {"german"}
 
 
 def test_a_change_of_language_needs_no_pause_and_may_follow_a_piece(recogniser, speech, monkeypatch):

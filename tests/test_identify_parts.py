@@ -1,6 +1,6 @@
 """The gate, the pieces and the timeline's search, without a model."""
 
-from itertools import product
+from itertools import groupby, pairwise, product
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ import pytest
 from lidkit.corpora import synthetic
 from lidkit.features import pieces
 from lidkit.features.resample import resample
+from lidkit.frontends.protocol import Frames
 from lidkit.identify import timeline
 from lidkit.identify.answers import Identification, Stretch
 from lidkit.identify.gate import speech_spans
@@ -71,14 +72,38 @@ def test_pieces_cover_the_recording_whatever_the_blocks(seconds):
     assert min(seconds, 61) <= len(found[-1][1]) <= 300
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_the_best_path_is_that_of_a_full_search(seed):
-    scores, cost = np.random.default_rng(seed).normal(size=(6, 3)), seed / 8
+@pytest.mark.parametrize("seed", range(10))
+def test_the_best_paths_are_those_of_a_full_search(seed):
+    generator, costs = np.random.default_rng(seed), np.array([0.1, 0.7, 2])
+    scores, priors = generator.normal(size=(5, 3)), np.log([1, 0.3, 0.6])
+    for cost, found in zip(costs, timeline.best_paths(scores, priors, costs), strict=True):
+        worth = {
+            path: scores[np.arange(5), path].sum() + sum(priors[label] - cost for label, _ in groupby(path))
+            for path in product(range(3), repeat=5)
+        }
+        assert tuple(found) == max(worth, key=worth.get)
 
-    def worth(path):
-        return scores[np.arange(6), path].sum() - cost * np.count_nonzero(np.diff(path))
 
-    assert tuple(timeline.best_path(scores, cost)) == max(product(range(3), repeat=6), key=worth)
+def test_a_short_turn_counts_among_many_but_not_alone_in_an_hour():
+    turns = np.arange(60) // 3 % 2
+    assert np.array_equal(timeline.labels(3 * np.eye(2)[turns], np.zeros(2), 60), turns)
+    hour = np.append(turns[:6], np.zeros(3594, int))
+    assert not timeline.labels(3 * np.eye(2)[hour], np.zeros(2), 3600).any()
+
+
+@pytest.mark.parametrize("times", [None, np.sort(np.random.default_rng(0).uniform(0, 2, 101))])
+def test_the_parts_of_a_pieces_frames_add_up_to_it(times):
+    whole = Frames(np.arange(101), 2.5, times)
+    parts = [whole.between(start, end, 4) for start, end in pairwise([0, 0.7, 1.3, 3, 4])]
+    assert np.array_equal(np.concatenate([part.values for part in parts]), whole.values)
+    assert sum(part.seconds for part in parts) == pytest.approx(2.5)
+    assert all(part.values[0] == part.first for part in parts if part.seconds)
+    assert (parts[-1].seconds == 0) == (times is not None)
+
+
+def test_one_frame_for_a_whole_piece_is_shared_out():
+    part = Frames(np.array([7]), 2).between(3, 4, 4)
+    assert (part.values.tolist(), part.seconds) == ([7], 0.5)
 
 
 def test_rttm_ids_tell_files_of_one_name_apart():

@@ -35,7 +35,10 @@ Rows = list[tuple[int, list[str]]]  # line numbers, and a cell under each headin
 
 def is_manifest(path: Path) -> bool:
     """Whether it has a heading for its paths, which a bare list of them lacks."""
-    return json_lines.is_json_lines(path) or bool(_header(files.read_text(path).split("\n"), ["path"]))
+    if json_lines.is_json_lines(path):
+        return True
+    found = _header(files.read_text(path).lstrip().split("\n"), ["path"])
+    return bool(found and (found[0] == 1 or len(found[2]) > 1))  # further down a list, ./audio is a path
 
 
 def read_manifest(manifest: Path, labelled: bool = True) -> list[Clip]:

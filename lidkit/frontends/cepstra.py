@@ -53,8 +53,8 @@ class Cepstra(Source):
 
     def stack(self, cepstra: np.ndarray, speech: np.ndarray) -> Frames:
         """Of one piece's cepstra (frames, N) and speech (frames,)."""
-        values = self.sdc(cepstra, speech)
-        return Frames(values, len(values) / frame_rate(self.analysis))
+        values, rate = self.sdc(cepstra, speech), frame_rate(self.analysis)
+        return Frames(values, len(values) / rate, np.flatnonzero(speech)[: len(values)] / rate)
 
     def recall(self, cepstra: np.ndarray, speech: np.ndarray) -> Iterator[Streams]:
         """What hearing a segment would give, from its stored features."""

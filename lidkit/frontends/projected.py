@@ -42,9 +42,10 @@ class Projection:
         matrix = (directions / np.sqrt(np.maximum(variances, 1e-6)))[:, ::-1][:, :size].astype(np.float32, order="C")
         return cls(matrix, centres @ matrix), rows @ matrix
 
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        """One piece's (frames, width) or (frames, layers, width) -> (frames, D)."""
-        return _normalised(values) @ self.matrix - self.centres.take(np.arange(len(values)), axis=0, mode="clip")
+    def __call__(self, values: np.ndarray, first: int = 0) -> np.ndarray:
+        """One piece's (frames, width) or (frames, layers, width), from position `first` on -> (frames, D)."""
+        centres = self.centres.take(first + np.arange(len(values)), axis=0, mode="clip")
+        return _normalised(values) @ self.matrix - centres
 
 
 def _normalised(values: np.ndarray) -> np.ndarray:
@@ -62,7 +63,7 @@ class Projected:
         return self.pooling.size
 
     def statistics(self, frames: Frames, device: str) -> np.ndarray:
-        return self.pooling.statistics(frames._replace(values=self.projection(frames.values)), device)
+        return self.pooling.statistics(frames._replace(values=self.projection(frames.values, frames.first)), device)
 
     def vectors(self, statistics: np.ndarray, seconds: np.ndarray, device: str) -> np.ndarray:
         return self.pooling.vectors(statistics, seconds, device)

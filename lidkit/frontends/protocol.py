@@ -21,6 +21,18 @@ MAIN = "frames"  # the stream of a source that has only one
 class Frames(NamedTuple):
     values: np.ndarray  # (frames, D)
     seconds: float  # of speech; with 0, the values are not used
+    times: np.ndarray | None = None  # (frames,) seconds into the piece; None where they cover all of it evenly
+    first: int = 0  # how many of the piece's frames came before these
+
+    def between(self, start: float, end: float, duration: float) -> "Frames":
+        """Those of a part of a piece that lasts `duration` seconds. A frame that covers more is shared out."""
+        count = len(self.values)
+        if self.times is not None:
+            first, last = np.searchsorted(self.times, [start, end]).tolist()
+            return Frames(self.values[first:last], self.seconds * (last - first) / max(count, 1), first=first)
+        first = min(round(count * start / duration), count - 1)
+        last = max(round(count * end / duration), first + 1)
+        return Frames(self.values[first:last], self.seconds * (end - start) / duration, first=first)
 
 
 Streams = dict[str, Frames]  # all that one pass over a piece of audio gives

@@ -1,5 +1,6 @@
 """What a recogniser answers, and how a model's scores become that answer."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -29,6 +30,22 @@ class Identification:
     speech_seconds: float  # what the answer rests on
     timeline: list[Stretch] | None = None  # if it was asked for
     channel: int | None = None  # counted from 1; None where all were mixed
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each language's share of the timeline, the largest first."""
+        return shares_of(self.timeline or [])
+
+
+def shares_of(timeline: list[Stretch]) -> dict[str, float]:
+    seconds: dict[str, float] = defaultdict(float)
+    for start, end, language in timeline:
+        seconds[language] += end - start
+    return ranked({language: time / sum(seconds.values()) for language, time in seconds.items()})
+
+
+def ranked(values: dict[str, float]) -> dict[str, float]:
+    return dict(sorted(values.items(), key=lambda item: -item[1]))
 
 
 class Result(NamedTuple):
@@ -83,10 +100,7 @@ class Candidates:
             np.column_stack([chosen + np.log((1 - self._prior) / chosen.shape[1]), others + np.log(self._prior)])
         )
 
-    def answer(
-        self, logs: np.ndarray, seconds: float, timeline: list[Stretch] | None, channel: int | None
-    ) -> Identification:
-        """From one recording's log posteriors, (names,)."""
-        ranking = np.argsort(-logs, kind="stable").tolist() if seconds else []
-        posteriors = {self.names[place]: float(np.exp(logs[place])) for place in ranking}
-        return Identification(next(iter(posteriors), None), posteriors, round(float(seconds), 2), timeline, channel)
+    @property
+    def log_priors(self) -> np.ndarray:
+        """(names,)."""
+        return self.log_posteriors(np.zeros((1, len(self._chosen))), np.zeros(1))[0]

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,8 @@ from lidkit.features.neural_vad import RATE, speech_probabilities
 from lidkit.frontends.devices import BRIEFLY
 from lidkit.frontends.ivector.sizes import PROCESS_BYTES
 from lidkit.identify import inputs, output
-from lidkit.identify.recogniser import Question, Recogniser
+from lidkit.identify.hearing import Question
+from lidkit.identify.recogniser import Recogniser
 from lidkit.identify.sources import EACH, Audio, Recording
 from lidkit.identify.workers import answers
 from lidkit.jobs.runners.memory import memory_limit
@@ -72,19 +74,24 @@ def run(args: argparse.Namespace) -> int:
     with ThreadPoolExecutor(1) as beside:  # one clip's wait is mostly loading, so the two loads overlap
         beside.submit(speech_probabilities, np.empty(0), RATE)
         recogniser = Recogniser.load(args.model)
-    timeline = args.timeline or args.rttm
-    question = recogniser.question(
-        args.languages, args.open_set, args.unknown_prior, timeline, args.channel, not args.no_gate
-    )
+    options = {name: getattr(args, name) for name in ("languages", "open_set", "unknown_prior", "channel")}
+    options |= {"timeline": args.timeline or args.rttm, "gate": not args.no_gate}
+    if args.stream:
+        audio = sys.stdin.buffer if args.files == [inputs.STANDARD_INPUT] else args.files[0]
+        for update in recogniser.stream(audio, args.rate, raw=args.raw, **options):
+            _print([output.live_line(update)])
+        return 0
+
+    question = recogniser.question(**options)
     recordings = [one for name in args.files for one in inputs.or_refusal(inputs.of_file, name)]
     recordings += [one for name in args.data for one in inputs.or_refusal(inputs.of_data, name)]
     count = sum(len(recording.names) for recording in recordings)
-    if count == 1 and not timeline:
-        recogniser = Recogniser(recogniser.model, BRIEFLY)
+    if count == 1 and not question.timeline:
+        question = replace(question, device=BRIEFLY)
 
     form, faults = formatter(args, recordings, question), 0
     _print(form.header())
-    results = answers(recogniser, question, recordings, count_workers(recogniser.model, recordings, args.nj))
+    results = answers(question, recordings, count_workers(recogniser.model, recordings, args.nj))
     with closing(results), progress(count) as show:
         for name, answer in results:
             if isinstance(answer, LidkitError):

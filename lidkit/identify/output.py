@@ -8,7 +8,8 @@ from pathlib import Path
 
 from lidkit.errors import LidkitError
 from lidkit.identify.answers import Identification
-from lidkit.identify.recogniser import Question
+from lidkit.identify.hearing import Question
+from lidkit.identify.live import Update
 from lidkit.identify.sources import EACH
 from lidkit.io.tables import as_cell
 
@@ -40,6 +41,9 @@ class Table(Form):
     def lines(self, name: str, answer: Identification) -> list[str]:
         ranked = islice(answer.posteriors.items(), self._top)
         cells = [f"{language:{self._language_width}} {posterior:.3f}" for language, posterior in ranked]
+        if len(answer.shares) > 1:
+            cells = [f"{language} {share:.0%}" for language, share in answer.shares.items()]
+            cells[-1] += " of the time"
         subject = [f"{printable(name):{self._name_width}}", *[f"channel {answer.channel}"] * self._each]
         return [
             "   ".join([*subject, *(cells or ["no speech"])]),
@@ -49,17 +53,25 @@ class Table(Form):
 
 class JsonLines(Form):
     def lines(self, name: str, answer: Identification) -> list[str]:
-        line: dict[str, object] = {"file": name} | ({"channel": answer.channel} if answer.channel else {})
-        line |= {"language": answer.language, "posteriors": answer.posteriors, "speech_seconds": answer.speech_seconds}
-        if answer.timeline is not None:
-            line["timeline"] = [stretch._asdict() for stretch in answer.timeline]
-        return [json.dumps(line)]
+        return [json.dumps({"file": name, **_fields(answer)})]
+
+
+def live_line(update: Update) -> str:
+    return json.dumps({"time": update.time, **_fields(update), "decided": update.decided})
+
+
+def _fields(answer: Identification) -> dict[str, object]:
+    fields: dict[str, object] = {"channel": answer.channel} if answer.channel else {}
+    fields |= {"language": answer.language, "posteriors": answer.posteriors, "speech_seconds": answer.speech_seconds}
+    if answer.timeline is not None:
+        fields |= {"shares": answer.shares, "timeline": [stretch._asdict() for stretch in answer.timeline]}
+    return fields
 
 
 class Csv(Form):
     def __init__(self, timeline: bool) -> None:
         self._columns = ["file", "channel", "language", "posterior", "runner_up", "runner_up_posterior"]
-        self._columns += ["speech_seconds", *["timeline"] * timeline, "error"]
+        self._columns += ["speech_seconds", *["shares", "timeline"] * timeline, "error"]
 
     def header(self) -> list[str]:
         return self._row(self._columns)
@@ -70,6 +82,7 @@ class Csv(Form):
         ]
         cells = [name, answer.channel or "", *(ranked or [""] * 4), answer.speech_seconds]
         if answer.timeline is not None:
+            cells.append(", ".join(f"{language} {share:.0%}" for language, share in answer.shares.items()))
             cells.append(", ".join(f"{language} {start:.2f}-{end:.2f}" for start, end, language in answer.timeline))
         return self._row([*cells, ""])
 

@@ -1,9 +1,12 @@
 """Audio from files or arrays. Each kind gives named parts, and each part its samples in (samples, channels) blocks."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Final, Literal, Protocol
+from os import PathLike
+from pathlib import Path
+from typing import IO, Final, Literal, Protocol, cast
 
 import numpy as np
 
@@ -11,11 +14,13 @@ from lidkit.errors import LidkitError
 from lidkit.features.channels import mixed
 from lidkit.features.pieces import PIECE_SECONDS
 from lidkit.features.resample import resample
-from lidkit.io.audio import AudioError, Entry, read_utterances, stream_audio, stream_channels
+from lidkit.io.audio import FULL_SCALE, AudioError, Entry, open_audio, read_utterances, stream_audio, stream_channels
+from lidkit.io.audio.live import open_live
 from lidkit.io.datadir import DataDir
 
 MAX_FLOAT = 64  # floats may overshoot 1, but those beyond this are on another scale
 MAX_SAMPLE = 1e12  # the powers of larger samples overflow
+MIN_RATE = 1000
 EACH: Final = "each"
 Channel = int | Literal["each"] | None  # one, counted from 1; all, apart; or all, mixed
 Part = tuple[str, Iterable[np.ndarray] | AudioError]
@@ -100,6 +105,29 @@ class Samples:
         yield "", np.split(samples, range(PIECE_SECONDS * rate, len(samples), PIECE_SECONDS * rate))
 
 
+@contextmanager
+def arriving(
+    audio: str | PathLike[str] | IO[bytes] | Iterable[np.ndarray], rate: int | None, raw: str | None
+) -> Iterator[tuple[Iterator[np.ndarray], int]]:
+    """The (samples, channels) blocks of live audio, on the 16-bit scale, and their rate."""
+    with ExitStack() as stack:
+        if isinstance(audio, str | PathLike) and not raw and not Path(audio).is_fifo():
+            sound = stack.enter_context(open_audio(Path(audio)))
+        elif isinstance(audio, str | PathLike):
+            sound = open_live(stack.enter_context(Path(audio).open("rb")), raw, rate)
+        elif hasattr(audio, "read"):
+            sound = open_live(cast(IO[bytes], audio), raw, rate)
+        elif not rate or rate < MIN_RATE:
+            raise LidkitError("arrays need their sample rate in Hz: stream(arrays, 8000).")
+        else:
+            yield (
+                (scaled(np.asarray(array)) for array in ([audio] if isinstance(audio, np.ndarray) else audio)),
+                round(rate),
+            )
+            return
+        yield (block.clip(-MAX_FLOAT, MAX_FLOAT) * np.float32(FULL_SCALE) for block in sound.blocks), sound.rate
+
+
 def scaled(array: np.ndarray) -> np.ndarray:
     """A user's (samples,) or (samples, channels) -> float32 (samples, channels) on the 16-bit scale."""
     if array.ndim not in (1, 2):
@@ -113,12 +141,12 @@ def scaled(array: np.ndarray) -> np.ndarray:
             f"samples are finite floats from -1 to 1, int16 or int32; these are {array.dtype} from {array.min()} "
             f"to {array.max()}. Divide them by their full scale, such as 32768."
         )
-    return (array if array.ndim == 2 else array[:, None]).astype(np.float32) * np.float32(32768 / full_scale)
+    return (array if array.ndim == 2 else array[:, None]).astype(np.float32) * np.float32(FULL_SCALE / full_scale)
 
 
 def chosen(samples: np.ndarray, rate: float, channel: Channel) -> np.ndarray:
     """(samples, channels) -> the same with the channels that are asked for."""
-    if not rate >= 1000:
+    if not rate >= MIN_RATE:
         raise LidkitError(f"the rate is in Hz, such as 16000, not {rate}.")
     if channel is None:
         return next(mixed([samples], round(rate)))[:, None]

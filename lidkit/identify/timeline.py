@@ -1,41 +1,79 @@
-"""Which language when: short windows are scored, and the best path that seldom changes language is taken."""
+"""Which language when. A recording is heard once, in short pieces, and each step is scored by its own frames.
 
+The timeline is the path through those scores that is best once its changes of language are paid for.
+"""
+
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
+from lidkit.features.resample import resample
 from lidkit.identify.answers import Stretch
+from lidkit.model import Model
 
-STEP_SECONDS = 1.0  # the timeline's resolution
-WINDOW_SECONDS = 3.0  # what is heard to label one step
-SWITCH_COST = 12.0  # in nats of the steps' log posteriors
-
-
-def steps(length: int, rate: int) -> list[tuple[slice, slice]]:
-    """Divides that many samples into even steps. Gives each, with the window around it."""
-    edges = np.linspace(0, length, max(round(length / rate / STEP_SECONDS), 1) + 1).round().astype(int).tolist()
-    width = min(round(WINDOW_SECONDS * rate), length)
-    firsts = (min(max((start + end - width) // 2, 0), length - width) for start, end in pairwise(edges))
-    return [(slice(*step), slice(first, first + width)) for step, first in zip(pairwise(edges), firsts, strict=True)]
+# benchmarks/timeline.py chose these, on development speakers.
+PIECE_SECONDS = 4.0  # what is heard together. In longer pieces, one turn colours the frames of the next
+STEP_SECONDS = 2.0  # the timeline's resolution
+FIRST_COST, CHANGE_COST = 4.0, 1.0  # nats: see `penalty`
+TRIED_COSTS = 1.5 ** np.arange(8)  # nats a change, for the paths that compete
 
 
-def best_path(scores: np.ndarray, switch_cost: float) -> np.ndarray:
-    """(steps, labels) -> the (steps,) labels with the highest sum, less the cost of each change (Viterbi)."""
-    totals = scores.astype(np.float64)
-    for step in range(1, len(totals)):
-        totals[step] += np.maximum(totals[step - 1], totals[step - 1].max() - switch_cost)
-    path = totals.argmax(axis=1)
-    for step in range(len(totals) - 2, -1, -1):
-        if totals[step, path[step + 1]] >= totals[step].max() - switch_cost:
-            path[step] = path[step + 1]
-    return path
+def steps(model: Model, samples: np.ndarray, rate: int) -> Iterator[tuple[tuple[float, float], list[np.ndarray]]]:
+    """Each step's start and end in seconds, with its summary for each front end. Silent pieces have no steps."""
+    for start, end in _even(len(samples) / rate, PIECE_SECONDS):
+        piece, parts = samples[round(start * rate) : round(end * rate)], _even(end - start, STEP_SECONDS)
+        heard = {
+            source: next(source.hear([resample(piece, rate, source.sample_rate)]))
+            for source in dict.fromkeys(front_end.source for front_end in model.front_ends)
+        }
+        frames = [(front_end, heard[front_end.source][front_end.stream]) for front_end in model.front_ends]
+        for first, last in parts if any(whole.seconds for _, whole in frames) else []:
+            summaries = [one.summarize({one.stream: whole.between(first, last, end - start)}) for one, whole in frames]
+            yield (start + first, start + last), summaries
 
 
-def stretches(times: np.ndarray, log_posteriors: np.ndarray, names: list[str]) -> list[Stretch]:
-    """Steps' starts and ends (steps, 2) and scores (steps, names) -> stretches, which part at gaps and changes."""
+def _even(duration: float, length: float) -> list[tuple[float, float]]:
+    """Equal parts of about that length."""
+    return list(pairwise(np.linspace(0, duration, max(round(duration / length), 1) + 1).tolist()))
+
+
+def best_paths(scores: np.ndarray, priors: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """(steps, labels) -> (costs, steps): for each cost of a change, the labels with the highest sum (Viterbi).
+
+    Each stretch also earns its label's log prior, (labels,).
+    """
+    totals, rows = np.tile(scores[0] + priors, (len(costs), 1)), np.arange(len(costs))
+    stays, paths = np.empty((len(scores), *totals.shape), bool), np.empty((len(scores), len(costs)), int)
+    for step in range(1, len(scores)):
+        paths[step - 1] = totals.argmax(axis=1)
+        changed = (totals.max(axis=1) - costs)[:, None] + priors - priors.max()
+        stays[step] = totals >= changed
+        totals = np.maximum(totals, changed) + scores[step]
+    paths[-1] = totals.argmax(axis=1)
+    for step in range(len(scores) - 1, 0, -1):
+        paths[step - 1] = np.where(stays[step, rows, paths[step]], paths[step], paths[step - 1])
+    return paths.T
+
+
+def penalty(changes: np.ndarray, seconds: float) -> np.ndarray:
+    """Most recordings have one language, so the first change is dear. The rest are cheaper where they are common."""
+    return FIRST_COST * (changes > 0) + CHANGE_COST * changes * np.log1p(seconds / np.maximum(changes, 1))
+
+
+def labels(scores: np.ndarray, priors: np.ndarray, seconds: float) -> np.ndarray:
+    """(steps, labels) log-likelihoods of that many seconds, and (labels,) log priors -> (steps,)."""
+    paths = best_paths(scores, priors, np.append(TRIED_COSTS, np.inf))
+    begins = np.diff(paths, prepend=-1) != 0
+    worth = (scores[np.arange(len(scores)), paths] + (priors - priors.max())[paths] * begins).sum(axis=1)
+    return paths[np.argmax(worth - penalty(begins.sum(axis=1) - 1, seconds))]
+
+
+def stretches(times: np.ndarray, languages: list[str]) -> list[Stretch]:
+    """Steps' starts and ends (steps, 2), and their languages -> stretches, which part at gaps and changes."""
     found: list[Stretch] = []
-    for (start, end), label in zip(times.round(2).tolist(), best_path(log_posteriors, SWITCH_COST), strict=True):
-        if found and found[-1].end == start and found[-1].language == names[label]:
+    for (start, end), language in zip(times.tolist(), languages, strict=True):
+        if found and found[-1].language == language and start - found[-1].end < 0.01:
             start = found.pop().start
-        found.append(Stretch(start, end, names[label]))
+        found.append(Stretch(round(start, 2), round(end, 2), language))
     return found

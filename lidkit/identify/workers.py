@@ -14,23 +14,21 @@ from multiprocessing.connection import wait
 from lidkit import notices
 from lidkit.errors import LidkitError
 from lidkit.identify.answers import Result
-from lidkit.identify.recogniser import BATCH, Question, Recogniser
+from lidkit.identify.hearing import BATCH, Question
 from lidkit.identify.sources import Audio
 
-_work: tuple[Recogniser, Question]  # in a worker
+_question: Question  # in a worker
 
 
-def answers(
-    recogniser: Recogniser, question: Question, recordings: Sequence[Audio], workers: int
-) -> Generator[Result, None, None]:
+def answers(question: Question, recordings: Sequence[Audio], workers: int) -> Generator[Result, None, None]:
     size = min(max(len(recordings) // (4 * workers), 1), BATCH)  # several batches each, so that all end together
     batches = (recordings[start : start + size] for start in range(0, len(recordings), size))
     if workers == 1:
         for batch in batches:
-            yield from recogniser.answer(batch, question)
+            yield from question.ask(batch)
         return
     pending: deque[Future[tuple[list[Result], list[notices.Notice]]]] = deque()
-    with ProcessPoolExecutor(workers, initializer=_start, initargs=(recogniser, question)) as pool:
+    with ProcessPoolExecutor(workers, initializer=_start, initargs=(question,)) as pool:
         try:
             for batch in batches:
                 pending.append(pool.submit(_answer, batch))
@@ -46,9 +44,9 @@ def answers(
             raise
 
 
-def _start(recogniser: Recogniser, question: Question) -> None:
-    global _work
-    _work = recogniser, question
+def _start(question: Question) -> None:
+    global _question
+    _question = question
     os.environ["OMP_NUM_THREADS"] = "1"  # for a front end that loads torch
     logging.basicConfig(format="lidkit: %(message)s")
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -63,9 +61,8 @@ def _end_with_parent() -> None:
 
 
 def _answer(batch: Sequence[Audio]) -> tuple[list[Result], list[notices.Notice]]:
-    recogniser, question = _work
     with notices.collected() as noted:
-        return list(recogniser.answer(batch, question)), list(noted)
+        return list(_question.ask(batch)), list(noted)
 
 
 def _received(answers: list[Result], noted: list[notices.Notice]) -> list[Result]:

@@ -19,7 +19,7 @@ from lidkit.notices import note
 
 _HEADER = re.compile(rb"RIFF|FORM|\.snd|fLaC|OggS|ID3[\2-\4]")  # which overrules the name of a headerless format
 _COMPRESSED = re.compile(rb"fLaC|OggS|ID3|\xff")  # libsndfile reads these too, but only up to a join or a fault
-_TAG = re.compile(rb"RIFF|LIST|ID3[\2-\4]|APET")
+TAG = re.compile(rb"RIFF|LIST|ID3[\2-\4]|APET")
 _SIZE_IN_LOG = re.compile(r"(?:SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)")
 _TRAILING_BYTES = 1024  # so few after the samples are padding
 
@@ -40,7 +40,7 @@ def decode(file: IO[bytes], name: str, stack: ExitStack) -> Sound:
     if sound and start and sound.subtype in WIDTHS:
         return raw(file, start, sound.samplerate, sound.channels, sound.subtype)
     if sound and not start and sound.frames and not sound.subtype.startswith("MPEG"):
-        if not is_wav and (sizes := _SIZE_IN_LOG.search(sound.extra_info)) and not _is_placeholder(int(sizes[1])):
+        if not is_wav and (sizes := _SIZE_IN_LOG.search(sound.extra_info)) and not is_placeholder(int(sizes[1])):
             check_size(name, int(sizes[2]), int(sizes[1]))
         return Sound(sound.samplerate, sound.channels, _blocks(sound))
     from lidkit.io.audio import media  # FFmpeg takes a while to load
@@ -57,7 +57,7 @@ def _libsndfile(file: IO[bytes], stack: ExitStack) -> soundfile.SoundFile | None
         return None
 
 
-def _is_placeholder(size: int) -> bool:
+def is_placeholder(size: int) -> bool:
     """Whether this is a length that programs write when they cannot go back to fill in the real one."""
     return size == 0 or 0x7F000000 <= size <= 0x80000000 or 0xFFFF0000 <= size <= 0xFFFFFFFF or size > 2**62
 
@@ -73,7 +73,7 @@ def _chunks(file: IO[bytes], position: int) -> Iterator[tuple[bytes, int, int]]:
 def _start_if_unbounded(file: IO[bytes], name: str) -> int | None:
     """The first byte of a WAV file's samples, if they run to its end without the header saying so."""
     start, size = next(((start, size) for label, start, size in _chunks(file, 12) if label == b"data"), (None, 0))
-    if start is None or _is_placeholder(size):
+    if start is None or is_placeholder(size):
         return start
     check_size(name, file_size(file) - start, size)
     if file_size(file) - start - size <= _TRAILING_BYTES:
@@ -82,7 +82,7 @@ def _start_if_unbounded(file: IO[bytes], name: str) -> int | None:
         label, content, length = next(_chunks(file, end))
         if label == b"RIFF":
             note(name, "several WAV files joined; only the first is read")
-        if _TAG.match(label) or (re.match(rb"[\w ]{4}", label) and content + length <= file_size(file)):
+        if TAG.match(label) or (re.match(rb"[\w ]{4}", label) and content + length <= file_size(file)):
             return None
     note(name, "longer than its header says, and read to the end")
     return start

@@ -1,0 +1,56 @@
+"""An answer for every second of a call, as it arrives.
+
+The last piece of the call stays open, and is heard afresh each second. Once it is full, only its summaries are kept.
+So the first answers are those of the audio so far as a file, and neither cost nor memory grows after that.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lidkit.features.resample import resample
+from lidkit.identify.answers import Identification
+from lidkit.identify.hearing import Heard, Question
+from lidkit.identify.sources import chosen
+
+OPEN_SECONDS = 24
+# When an answer can be acted on. benchmarks/live.py chose these, on development speakers.
+DECISIVE_POSTERIOR, DECISIVE_SECONDS = 0.9, 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Update(Identification):
+    """The answer for all the audio so far."""
+
+    time: float  # seconds from the start
+
+    @property
+    def decided(self) -> bool:
+        sure = max(self.posteriors.values(), default=0) >= DECISIVE_POSTERIOR
+        return sure and self.speech_seconds >= DECISIVE_SECONDS
+
+
+def updates(question: Question, blocks: Iterable[np.ndarray], rate: int) -> Iterator[Update]:
+    """From (samples, channels) blocks of any length, on the 16-bit scale. A last part of a second counts too."""
+    closed: list[Heard] = []
+    piece, count = [], 0
+    for second in _seconds(blocks, rate):
+        piece.append(chosen(second, rate, question.channel))
+        count += len(second)
+        samples = resample(np.concatenate(piece), rate, question.rate)
+        heard = question.hear(samples, 0, [replace(channel) for channel in closed])
+        if len(piece) == OPEN_SECONDS:
+            closed, piece = heard, []
+        yield from (Update(**vars(answer), time=round(count / rate, 3)) for answer in question.answers(heard))
+
+
+def _seconds(blocks: Iterable[np.ndarray], rate: int) -> Iterator[np.ndarray]:
+    held = np.empty(0)
+    for block in blocks:
+        held = np.concatenate([held, block]) if len(held) else block
+        while len(held) >= rate:
+            yield held[:rate]
+            held = held[rate:]
+    if len(held):
+        yield held
