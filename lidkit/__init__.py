@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from lidkit.identify.recogniser import Recogniser
 
 __all__ = ["LidkitError", "__version__", "load"]
-__version__ = "1.0.0"
+__version__ = "2.0.0.dev0"
 
 environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or ONNX Runtime reports its use to its makers
 

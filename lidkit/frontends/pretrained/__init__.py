@@ -1,1 +1,1 @@
-"""A pretrained speech encoder as a front end. Only `networks` imports torch, and only when audio is encoded."""
+"""A pretrained speech encoder as a front end. Whisper runs on ONNX Runtime, and the wav2vec2 family on torch."""
