@@ -68,9 +68,8 @@ def peer(folder: Path, padded: bool, file: Path) -> tuple[Callable[[list[Path]],
 
 def ours(recogniser: Recogniser, files: list[Path]) -> Timed:
     began = time.process_time()
-    return [
-        getattr(answer, "posteriors", {}) for answer in recogniser.identify_files(files)
-    ], time.process_time() - began
+    posteriors = [getattr(answer, "posteriors", {}) for answer in recogniser.identify_files(files)]
+    return posteriors, time.process_time() - began
 
 
 def write_clips(data: DataDir, seconds: int | None, folder: Path) -> dict[Path, str]:
