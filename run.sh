@@ -100,7 +100,12 @@ if begin 1 "features, speech decisions, and cuts of 3, 10 and 30 s"; then
     if [[ $set == test ]]; then kind=(--kind test); else kind=(--targets "$data/sets/targets"); fi
     start steps/make_cuts.py "${kind[@]}" "$data/sets/$set" ${reference:+"$exp/mfcc/$set/$reference"} "$exp/cuts/$set"
   done
+  start steps/make_cuts.py --kind others --targets "$data/sets/targets" --durations 3 --max-cuts 400 \
+    "$data/sets/train" ${reference:+"$exp/mfcc/train/$reference"} "$exp/cuts/others"
 fi
+finish
+others= # a sample of the training languages that are no targets, where there are any
+if [[ -s $exp/cuts/others/utt2spk ]]; then others=others; fi
 
 if ((${#ivectors[@]})); then
   if [[ -z $front_ends_from ]] && begin 2 "universal background models"; then train_ubms "${ivectors[@]}"; fi
@@ -115,7 +120,10 @@ fi
 
 if begin 6 "back ends and exemplars, calibrated on held-out speakers"; then
   for front_end in "${scored[@]}"; do
+    background=$exp/vectors/$front_end/others
+    if [[ -z $others || ! -d $background ]]; then background=; fi
     start local/run_backends.py --cmd "$cmd" --table "$table" --targets "$data/sets/targets" --refit "$refit" \
+      ${background:+--others "$background"} \
       --exemplars "$exemplars" --exemplars-train-on "$exemplars_train_on" --seed "$seed" "$exp/vectors/$front_end" "$exp"
   done
 fi

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lidkit.backends.fusion import Fusion, fit_regularized
-from lidkit.backends.open_set import OutOfSet
+from lidkit.backends.open_set import OutOfSet, Witnesses
 from lidkit.backends.trained import Backend
 from lidkit.backends.trust import Trust
 from lidkit.errors import LidkitError
@@ -27,18 +27,33 @@ class FinalFusion:
 
     @classmethod
     def fit(
-        cls, languages: list[str], scores: np.ndarray, labels: np.ndarray, seconds: np.ndarray, speakers: np.ndarray
+        cls,
+        languages: list[str],
+        scores: np.ndarray,
+        labels: np.ndarray,
+        seconds: np.ndarray,
+        speakers: np.ndarray,
+        others: np.ndarray | None = None,
+        shares: np.ndarray | None = None,
     ) -> "FinalFusion":
-        """From calibrated (systems, segments, languages) scores of held-out speakers, and (segments,) of the rest."""
+        """From calibrated (systems, segments, languages) scores of held-out speakers, and (segments,) of the rest.
+
+        `others`, (systems, segments), and `shares`, (systems,), are those of each back end's `Others`.
+        """
         fusion = fit_regularized(scores, labels, seconds, speakers)
         fused = fusion(scores, seconds)
-        return cls(languages, fusion, OutOfSet.fit(fused, labels, seconds), Trust.fit(fused, labels, seconds, speakers))
+        witnesses = None if others is None else Witnesses(scores, others)
+        out_of_set = OutOfSet.fit(fused, labels, seconds, witnesses, shares)
+        return cls(languages, fusion, out_of_set, Trust.fit(fused, labels, seconds, speakers))
 
-    def __call__(self, scores: np.ndarray, seconds: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        """(systems, segments, languages) and (systems, segments) -> (segments, languages) and (segments,)."""
+    def __call__(
+        self, scores: np.ndarray, seconds: np.ndarray, others: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """(systems, segments, languages) and twice (systems, segments) -> (segments, languages) and (segments,)."""
         duration = seconds.mean(axis=0)
         fused = self.fusion(scores, duration)
-        out = self.out_of_set(fused, duration) if self.out_of_set else None
+        witnesses = None if others is None else Witnesses(scores, others)
+        out = self.out_of_set(fused, duration, witnesses) if self.out_of_set else None
         return self.trust(fused) if self.trust else fused, out
 
 
@@ -91,4 +106,5 @@ class Model:
         }
         scores = np.array([system.backend(*vectors[system.front_end]) for system in self.systems])
         seconds = np.array([vectors[system.front_end][1] for system in self.systems])
-        return *self.final(scores, seconds), seconds.mean(axis=0)
+        others = np.array([system.backend.score_others(*vectors[system.front_end]) for system in self.systems])
+        return *self.final(scores, seconds, others), seconds.mean(axis=0)

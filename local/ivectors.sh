@@ -26,12 +26,13 @@ train_extractors() {
 }
 
 extract_ivectors() {
-  local row name features window home set
+  local row name features window home set sets
   for row in "$@"; do
     read -r name _ features window home _ <<<"$row"
-    for set in train dev test; do
+    if [[ $home == . ]]; then sets="train dev test $others"; else sets="train dev test"; fi
+    for set in $sets; do
       start steps/extract_vectors.py "${jobs[@]}" --device "$device" --cuts "$exp/cuts/$set" \
-        "$exp/$home/extractor/$name" "$exp/$features/$set/$window" "$exp/$home/vectors/$name/$set"
+        "$exp/$home/extractor/$name" "$exp/$features/${set/others/train}/$window" "$exp/$home/vectors/$name/$set"
     done
   done
 }

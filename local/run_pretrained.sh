@@ -43,5 +43,9 @@ for set in train dev test; do
     [[ -e $link || -L $link ]] || ln -s "../../vectors/$name/$set" "$link"
   done
 done
+for name in ${others:+${listening[@]+"${listening[@]}"}}; do
+  start steps/extract_vectors.py "${jobs[@]}" --device "$device" --max-skipped "$max_skipped" --cuts "$exp/cuts/others" \
+    "$exp/extractor/$name" "$data/sets/train" "$exp/vectors/{}/others"
+done
 finish
 rm -rf "$kept"

@@ -16,7 +16,7 @@ from lidkit.io.scores import ScoreTable
 from lidkit.jobs.step import Step
 from lidkit.model import FinalFusion
 from lidkit.recipe import lineage, systems
-from lidkit.recipe.scores import read_aligned, score_files, write_scores
+from lidkit.recipe.scores import read_aligned, read_others, score_files, write_scores
 
 
 def main() -> None:
@@ -36,7 +36,7 @@ def main() -> None:
         return
     # Among a run's systems, those on the user's own vectors may have no scores for the cuts.
     first, scores, seconds = read_aligned(tables, final.languages, common=bool(args.table))
-    fused, out = final(scores, seconds)
+    fused, out = final(scores, seconds, read_others(tables, first.segments))
     with step:
         write_scores(step.staged(), ScoreTable(first.segments, final.languages, fused), seconds.mean(axis=0))
         if out is not None:

@@ -4,7 +4,7 @@
 Training cuts hold the given seconds of speech each, and an utterance gives as many as it can. A test
 utterance gives one cut of each length: its middle, pauses included. One that is too short stays whole at the
 shortest length and is left out at the others. Test data with utt2condition already has its durations, and is
-not cut.
+not cut. With --kind others, the list has only training cuts, of the languages outside --targets, and may be empty.
 
 Example:
     steps/make_cuts.py --kind test data/test exp/mfcc/test/w20 exp/cuts/test
@@ -42,7 +42,7 @@ def cut_all(data: DataDir, features: FeatureDir, cutter: cutting.Cutter, limit: 
 
 def main() -> None:
     parser = script.parser(__doc__)
-    parser.add_argument("--kind", choices=["training", "test"], default="training", help="how to cut")
+    parser.add_argument("--kind", choices=["training", "test", "others"], default="training", help="how to cut")
     parser.add_argument("--durations", default=" ".join(map(str, cutting.DURATIONS)), help="in seconds")
     parser.add_argument("--max-cuts", type=script.positive, default=60_000, help="training cuts of each duration")
     parser.add_argument("--targets", type=Path, help="a list of the languages to keep (default: all)")
@@ -66,13 +66,16 @@ def main() -> None:
         return
 
     with step:
+        others, kind = args.kind == "others", args.kind.replace("others", "training")
         if targets:
-            data = data.subset(utterance for utterance, language in data.utt2lang.items() if language in targets)
-        cutter = cutting.Cutter.of(data, args.kind, durations)
-        found = cut_all(data, features, cutter, None if args.kind == "test" else args.max_cuts) if features else {}
-        cutting.listing(data, args.kind, found).write(step.staged())
+            data = data.subset(name for name, language in data.utt2lang.items() if (language in targets) != others)
+        cutter = cutting.Cutter.of(data, kind, durations)
+        found = cut_all(data, features, cutter, None if kind == "test" else args.max_cuts) if features else {}
+        listing = cutting.listing(data, kind, found)
+        (listing.subset(listing.utt2spk.keys() - data.utt2spk.keys()) if others else listing).write(step.staged())
         counts = "".join(f", {len(listed)} cuts of {condition}" for condition, listed in found.items())
-        log.info(f"{args.data.name}: {len(data.utt2spk)} utterances{counts}")
+        if data.utt2spk:
+            log.info(f"{args.data.name}: {len(data.utt2spk)} utterances{' in other languages' * others}{counts}")
 
 
 if __name__ == "__main__":

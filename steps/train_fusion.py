@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from lidkit import script
+from lidkit.backends.trained import Backend
 from lidkit.errors import LidkitError, some
 from lidkit.io import models
 from lidkit.io.datadir import DataDir
@@ -23,10 +24,10 @@ from lidkit.io.files import write_text
 from lidkit.jobs.step import Step, add_job_options
 from lidkit.model import FinalFusion
 from lidkit.recipe import lineage, systems
-from lidkit.recipe.scores import read_aligned, score_files
+from lidkit.recipe.scores import read_aligned, read_others, score_files
 
 
-def train(folder: Path, tables: list[Path], out: Path) -> None:
+def train(folder: Path, tables: list[Path], lineages: list[lineage.Lineage], out: Path) -> None:
     data = DataDir.read(folder, needs=["utt2lang"])
     first, scores, seconds = read_aligned(tables, common=True)  # front ends may differ on what is silent
     if unknown := [segment for segment in first.segments if segment not in data.utt2lang]:
@@ -38,7 +39,14 @@ def train(folder: Path, tables: list[Path], out: Path) -> None:
     if len(set(labels[used])) < 2:
         raise LidkitError(f"{folder} needs scored segments in at least two of the tables' languages.")
 
-    final = FinalFusion.fit(first.languages, scores[:, used], labels[used], duration[used], speakers[used])
+    others = read_others(tables, first.segments)[:, used]
+    shares = np.zeros(len(tables))
+    for place, (part, _) in enumerate(lineages):
+        if part and np.isfinite(others[place]).all() and (known := part.load(Backend).others):
+            shares[place] = known.share
+    final = FinalFusion.fit(
+        first.languages, scores[:, used], labels[used], duration[used], speakers[used], others, shares
+    )
     models.save(out / models.FINAL, final)
 
 
@@ -59,7 +67,7 @@ def main() -> None:
     step = Step(args.out, settings, [*table_files(args.data), *score_files(tables)], args.cmd)
     if not step.is_current():
         with step:
-            step.run("train", train, args.data, tables, step.staged(), memory=1e9)
+            step.run("train", train, args.data, tables, lineages, step.staged(), memory=1e9)
             write_text(step.staged(lineage.RECORD), json.dumps(lineages, indent=1) + "\n")
 
 

@@ -183,6 +183,19 @@ def test_the_model_holds_its_weights_once_and_identify_needs_only_onnx_runtime(r
 
 
 @pytest.mark.slow
+def test_the_encoder_hears_a_sample_of_the_other_training_languages(networks, corpus, tmp_path):
+    corpus = shutil.copytree(corpus, tmp_path / "corpus")
+    for speaker in range(8):
+        (folder := corpus / f"middle/middle{speaker}").mkdir(parents=True)
+        soundfile.write(folder / "a.wav", sound(3.5, speaker, 800) / 32768, RATE)
+    options = ["--pretrained", networks / "whisper", "--final-backends", "gaussian", "--nj", "1", "--stop-stage", "6"]
+    call("./run.sh", "--work", tmp_path, "--corpus", corpus, "--targets", "low high", *options)
+    sample = DataDir.read(tmp_path / "exp/vectors/deep/others", ["utt2lang"])
+    assert set(sample.utt2lang.values()) == {"middle"}
+    assert (tmp_path / "exp/scores/deep_gaussian/utt2others").exists()
+
+
+@pytest.mark.slow
 def test_a_recipe_on_the_wav2vec2_family_leaves_a_model_that_needs_no_checkpoint(networks, corpus, tmp_path):
     checkpoint = shutil.copytree(networks / "w2v-bert", tmp_path / "checkpoint")
     options = ["--pretrained", checkpoint, "--pretrained-layers", "1 2", "--nj", "1", "--device", "torch-cpu"]

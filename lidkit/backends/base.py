@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lidkit.backends.layers import Affine, Layer
 from lidkit.backends.probabilities import log_posteriors
+from lidkit.backends.trained import Others
 
 FLOATS = [np.float64, np.float32]
 
@@ -35,6 +36,10 @@ class LanguageClassifier(ClassifierMixin, BaseEstimator):
 
     def _fit(self, vectors: np.ndarray, labels: np.ndarray, speakers: np.ndarray) -> Layer:
         raise NotImplementedError
+
+    def others(self, vectors: np.ndarray | None) -> Others | None:
+        """Once fitted, its scores for other languages, if it has any. `vectors` (segments, R) are a sample of them."""
+        return None
 
     def settled(self) -> "LanguageClassifier":
         """An unfitted copy, in which each setting that this fit chose for itself is fixed at that choice."""

@@ -31,10 +31,13 @@ class Fusion:
     offsets: np.ndarray  # (languages,)
     longest: float | None = None  # the seconds beyond which the weights grow no more
 
+    def scales(self, seconds: np.ndarray) -> np.ndarray:
+        """(systems, segments): what their scores are multiplied by."""
+        return self.weights @ _reliabilities(seconds.clip(0, self.longest), self.knees).T
+
     def __call__(self, scores: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         """(segments, languages) log-likelihoods that sum to zero; all zero for a segment with no speech."""
-        weights = self.weights @ _reliabilities(seconds.clip(0, self.longest), self.knees).T
-        fused = np.einsum("sn,snl->nl", weights, scores) + self.offsets
+        fused = np.einsum("sn,snl->nl", self.scales(seconds), scores) + self.offsets
         return (fused - fused.mean(axis=1, keepdims=True)) * (seconds > 0)[:, None]
 
 

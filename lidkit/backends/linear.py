@@ -7,6 +7,7 @@ import numpy as np
 from lidkit.backends.base import LanguageClassifier, cross_validate, one_against_rest, sample
 from lidkit.backends.class_moments import ClassMoments
 from lidkit.backends.layers import Affine, Chain, Layer, UnitLength, sphere, unit_length
+from lidkit.backends.trained import Others
 
 log = logging.getLogger(__name__)
 SHRINKAGES = (0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
@@ -47,8 +48,17 @@ class GaussianClassifier(CovarianceClassifier):
     """One Gaussian for each language, with a shared covariance. Scores are log-likelihoods."""
 
     def _fit(self, vectors: np.ndarray, labels: np.ndarray, speakers: np.ndarray) -> Layer:
-        first, moments = self._moments(vectors, labels, speakers)
-        return Chain([first, moments.log_likelihoods(self.shrinkage_)])
+        self.first_, self.moments_ = self._moments(vectors, labels, speakers)
+        return Chain([self.first_, self.moments_.log_likelihoods(self.shrinkage_)])
+
+    def others(self, vectors: np.ndarray | None) -> Others | None:
+        """One more Gaussian for them all, since each has too little speech for its own."""
+        if vectors is None:
+            return None
+        means, count = np.vstack([self.first_(vectors).mean(axis=0), self.moments_.means]), len(self.classes_)
+        scorer = ClassMoments(means, self.moments_.within).log_likelihoods(self.shrinkage_)
+        contrast = Affine(np.append(1, np.full(count, -1 / count))[:, None], np.zeros(1))
+        return Others(Chain([self.first_, scorer, contrast]))
 
 
 class CosineClassifier(CovarianceClassifier):

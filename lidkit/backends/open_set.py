@@ -1,48 +1,90 @@
-"""A score for "none of these languages", learnt with no such data.
+"""A score for "none of these languages".
 
-Strike a development segment's own language from its scores, and the rest look as an unknown language's would.
+Strike a development segment's own language from its scores, and the rest look as an unknown language's would. From
+such rows it learns what to make of the scores' shape, and of each system's score for other languages.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from lidkit.backends.probabilities import log_sum_exp
+from lidkit.backends.probabilities import log_mean_exp
 
 PENALTY = 1e-3
+SHAPE = 4  # signs
 
 
-def _evidence(scores: np.ndarray, seconds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The log of the mean likelihood, (segments,), and (segments, 4) signs of how far one language stands out."""
-    inside = log_sum_exp(scores) - np.log(scores.shape[1])
-    second, best = np.sort(scores, axis=1)[:, -2:].T
-    return inside, np.column_stack([inside - scores.mean(axis=1), best - second, seconds / (seconds + 5), seconds > 0])
+class Witnesses(NamedTuple):
+    """What the systems say of some segments, as calibrated log-likelihoods."""
+
+    scores: np.ndarray  # (systems, segments, languages)
+    others: np.ndarray  # (systems, segments); NaN for a system with no score for other languages
+
+
+def _signs(fused: np.ndarray, seconds: np.ndarray, witnesses: Witnesses | None) -> np.ndarray:
+    """(segments, SHAPE + systems): how far one language stands out, and then each system's odds on other languages."""
+    second, best = np.sort(fused, axis=1)[:, -2:].T
+    shape = [log_mean_exp(fused) - fused.mean(axis=1), best - second, seconds / (seconds + 5), seconds > 0]
+    return np.column_stack([*shape, *(witnesses.others - log_mean_exp(witnesses.scores) if witnesses else [])])
 
 
 @dataclass(frozen=True, eq=False)
 class OutOfSet:
-    weights: np.ndarray  # (4,)
+    weights: np.ndarray  # (SHAPE,)
+    informed: np.ndarray | None = None  # (SHAPE + systems,), used instead where the systems that it weighs have a say
 
-    def __call__(self, scores: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    def __call__(self, fused: np.ndarray, seconds: np.ndarray, witnesses: Witnesses | None = None) -> np.ndarray:
         """Calibrated (segments, languages) log-likelihoods -> (segments,), on the same scale."""
-        inside, signs = _evidence(scores, seconds)
-        return inside + signs @ self.weights
+        signs = _signs(fused, seconds, witnesses)
+        odds = signs[:, :SHAPE] @ self.weights
+        if witnesses and self.informed is not None:
+            better = np.where(self.informed != 0, signs, 0) @ self.informed
+            odds = np.where(np.isnan(better), odds, better)
+        return log_mean_exp(fused) + odds
 
     @classmethod
-    def fit(cls, scores: np.ndarray, labels: np.ndarray, seconds: np.ndarray) -> "OutOfSet | None":
-        """None for two languages, where striking one leaves nothing to compare."""
+    def fit(
+        cls,
+        fused: np.ndarray,
+        labels: np.ndarray,
+        seconds: np.ndarray,
+        witnesses: Witnesses | None = None,
+        shares: np.ndarray | None = None,
+    ) -> "OutOfSet | None":
+        """None for two languages, where striking one leaves nothing to compare.
+
+        `shares`, (systems,), is what a struck language would make up of each system's other languages.
+        """
         from sklearn.linear_model import LogisticRegression
 
-        count, languages = scores.shape
+        count, languages = fused.shape
         if languages < 3:
             return None
 
         def without(columns: np.ndarray) -> np.ndarray:
-            return _evidence(scores[np.arange(languages) != columns[:, None]].reshape(count, -1), seconds)[1]
+            kept, left = np.arange(languages) != columns[:, None], None
+            if witnesses:
+                with np.errstate(divide="ignore", invalid="ignore"):
+                    struck = witnesses.scores[:, ~kept] + np.log(0 if shares is None else shares[:, None])
+                    others = np.logaddexp(witnesses.others, struck)
+                left = Witnesses(witnesses.scores[:, kept].reshape(-1, count, languages - 1), others)
+            return _signs(fused[kept].reshape(count, -1), seconds, left)
 
         rivals = (labels + 1 + np.arange(count) % (languages - 1)) % languages
         signs, outside = np.vstack([without(labels), without(rivals)]), np.arange(2 * count) < count
-        model = LogisticRegression(
-            C=1 / (PENALTY * len(signs)), fit_intercept=False, solver="newton-cholesky", tol=1e-8
-        )
-        return cls(model.fit(signs, outside).coef_[0])
+
+        def weigh(used: np.ndarray) -> np.ndarray:
+            model = LogisticRegression(
+                C=1 / (PENALTY * len(signs)), fit_intercept=False, solver="newton-cholesky", tol=1e-8
+            )
+            weights = np.zeros(len(used))
+            weights[used] = model.fit(signs[:, used], outside).coef_[0]
+            return weights
+
+        used, shape = np.isfinite(signs).all(axis=0), np.arange(signs.shape[1]) < SHAPE
+        while used[SHAPE:].any():
+            if (informed := weigh(used))[SHAPE:].min() >= 0:
+                return cls(weigh(shape)[:SHAPE], informed)
+            used[SHAPE + informed[SHAPE:].argmin()] = False  # to sound like another language never speaks against it
+        return cls(weigh(shape)[:SHAPE])

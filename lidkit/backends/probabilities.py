@@ -12,3 +12,8 @@ def log_sum_exp(values: np.ndarray) -> np.ndarray:
 def log_posteriors(scores: np.ndarray) -> np.ndarray:
     """Log posteriors under a flat prior."""
     return scores - log_sum_exp(scores)[..., None]
+
+
+def log_mean_exp(values: np.ndarray) -> np.ndarray:
+    """(..., n) -> (...): the log-likelihood of any one of them, under a flat prior."""
+    return log_sum_exp(values) - np.log(values.shape[-1])

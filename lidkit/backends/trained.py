@@ -6,8 +6,17 @@ import numpy as np
 
 from lidkit.backends.fusion import Fusion
 from lidkit.backends.layers import Layer
+from lidkit.backends.probabilities import log_mean_exp
 
 CHUNK = 8192  # vectors scored at a time
+
+
+@dataclass(frozen=True, eq=False)
+class Others:
+    """A back end's scores for languages that are not its own."""
+
+    scorer: Layer  # (segments, R) -> (segments, others), raw, and less the mean of its own languages' scores
+    share: float = 0.0  # what an unknown language is expected to make up of them; 0 where they are only a sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +27,7 @@ class Backend:
     scorers: list[Layer]
     durations: list[float]  # the seconds of speech that each scorer was trained for
     calibration: Fusion | None = None
+    others: Others | None = None
 
     def raw_scores(self, vectors: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         """(segments, languages), each from the scorer of the duration nearest its own."""
@@ -36,6 +46,12 @@ class Backend:
         """(segments, languages) log-likelihoods, if it is calibrated; flat where there is no speech."""
         scores = self.raw_scores(vectors, seconds)
         return self.calibration(scores[None], seconds) if self.calibration else scores
+
+    def score_others(self, vectors: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        """(segments,) log-likelihoods of the other languages together, on the same scale; NaN if it knows none."""
+        if not (self.others and self.calibration):
+            return np.full(len(vectors), np.nan)
+        return log_mean_exp(self.calibration.scales(seconds).T * self.others.scorer(vectors))
 
 
 def nearest_duration(seconds: np.ndarray, durations: list[float]) -> np.ndarray:

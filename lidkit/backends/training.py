@@ -49,13 +49,18 @@ class Examples:
         return bool(np.bincount(self.labels[self.durations == duration], minlength=languages).min() >= MIN_CUTS)
 
 
-def fit(estimators: Mapping[float | None, "LanguageClassifier"], train: Examples, languages: list[str]) -> Backend:
+def fit(
+    estimators: Mapping[float | None, "LanguageClassifier"],
+    train: Examples,
+    languages: list[str],
+    others: np.ndarray | None = None,
+) -> Backend:
     """An uncalibrated back end with one scorer for each group: a nominal duration, or None for all examples."""
     scorers = []
     for duration, estimator in estimators.items():
         part = train if duration is None else train[train.durations == duration]
         scorers.append(estimator.fit(part.vectors, part.labels, part.speakers).scorer_)
-    return Backend(languages, scorers, [duration or 0.0 for duration in estimators])
+    return Backend(languages, scorers, [duration or 0.0 for duration in estimators], others=estimator.others(others))
 
 
 def choose_groups(train: Examples, languages: int, train_on: str) -> list[float | None]:
@@ -68,6 +73,29 @@ def choose_groups(train: Examples, languages: int, train_on: str) -> list[float 
     return supplied or [None]
 
 
+def fit_twice(
+    estimator: "LanguageClassifier",
+    train: Examples,
+    dev: Examples,
+    languages: list[str],
+    train_on: str,
+    refit_on: Examples | None,
+    others: np.ndarray | None = None,
+) -> tuple[Backend, Backend]:
+    """A back end that `dev` has only calibrated, and the one to keep. `others` are vectors of other languages.
+
+    The latter's scorers learn again from `refit_on`, which is both sets. They keep the settings that cross-validation
+    chose, since other settings would change the scale of their scores, and so the calibration still holds.
+    """
+    estimators = {group: copy.copy(estimator) for group in choose_groups(train, len(languages), train_on)}
+    first = kept = fit(estimators, train, languages, others)
+    scores, plain = first.raw_scores(dev.vectors, dev.seconds)[None], ~dev.perturbed
+    calibration = fit_regularized(scores[:, plain], dev.labels[plain], dev.seconds[plain], dev.speakers[plain])
+    if refit_on:
+        kept = fit({group: fitted.settled() for group, fitted in estimators.items()}, refit_on, languages, others)
+    return dataclasses.replace(first, calibration=calibration), dataclasses.replace(kept, calibration=calibration)
+
+
 def fit_calibrated(
     estimator: "LanguageClassifier",
     train: Examples,
@@ -76,15 +104,6 @@ def fit_calibrated(
     train_on: str,
     refit_on: Examples | None,
 ) -> tuple[Backend, np.ndarray]:
-    """A back end, and the (segments, languages) scores that it gave `dev` before it had seen those speakers.
-
-    The scorers then learn again from `refit_on`, which is both sets. They keep the settings that cross-validation
-    chose, since other settings would change the scale of their scores, and so the calibration still holds.
-    """
-    estimators = {group: copy.copy(estimator) for group in choose_groups(train, len(languages), train_on)}
-    backend = fit(estimators, train, languages)
-    scores, plain = backend.raw_scores(dev.vectors, dev.seconds)[None], ~dev.perturbed
-    calibration = fit_regularized(scores[:, plain], dev.labels[plain], dev.seconds[plain], dev.speakers[plain])
-    if refit_on:
-        backend = fit({group: fitted.settled() for group, fitted in estimators.items()}, refit_on, languages)
-    return dataclasses.replace(backend, calibration=calibration), calibration(scores, dev.seconds)
+    """A back end, and the (segments, languages) scores that it gave `dev` before it had seen those speakers."""
+    first, kept = fit_twice(estimator, train, dev, languages, train_on, refit_on)
+    return kept, first(dev.vectors, dev.seconds)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lidkit.backends.fusion import cross_entropy, voices_of
-from lidkit.backends.probabilities import log_sum_exp
+from lidkit.backends.probabilities import log_mean_exp
 
 PRIOR_ODDS = 0.5  # that the scores hold, before any voice is heard
 LEAST_GAIN = 0.5  # nats a voice. Scores that do no better are calibrated to promise little, and need no more doubt
@@ -21,7 +21,7 @@ class Trust:
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         """Calibrated (segments, languages) log-likelihoods -> the same, on the same scale, with the doubt mixed in."""
-        any_language = log_sum_exp(scores)[:, None] - np.log(scores.shape[1])
+        any_language = log_mean_exp(scores)[:, None]
         mixed = np.logaddexp(scores + self.log_odds, any_language) - np.logaddexp(self.log_odds, 0)
         return np.where(scores.any(axis=1, keepdims=True), mixed, 0)  # flat scores stay exactly so
 

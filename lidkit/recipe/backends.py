@@ -12,7 +12,7 @@ import numpy as np
 from lidkit import script
 from lidkit.backends.registry import BACKENDS, EXEMPLAR_BACKENDS
 from lidkit.backends.trained import Backend
-from lidkit.backends.training import TRAIN_ON, Examples, fit_calibrated
+from lidkit.backends.training import TRAIN_ON, Examples, fit_twice
 from lidkit.errors import LidkitError, some
 from lidkit.io import models
 from lidkit.io.datadir import DataDir
@@ -46,6 +46,7 @@ class Plan(NamedTuple):
 def add_options(parser: argparse.ArgumentParser) -> None:
     """What `Plan.of` and `train` take from their arguments."""
     parser.add_argument("--targets", type=Path, help="a list of the languages to tell apart (default: all)")
+    parser.add_argument("--others", type=Path, help="vectors with other languages among them, for the open set")
     parser.add_argument("--refit", type=script.boolean, default="true", help="once calibrated, learn from dev too")
     parser.add_argument("--train-on", choices=TRAIN_ON, default="all", help="matched trains on each duration apart")
     add_job_options(parser, split=False)
@@ -68,15 +69,16 @@ def add_arguments_for_one(parser: argparse.ArgumentParser) -> None:
 
 def train(plans: dict[Path, Plan], training: Path, dev: Path | None, args: argparse.Namespace) -> None:
     """Make each folder that is out of date by its plan. They share a job, which reads the vectors once."""
-    inputs = vectors.vector_files(training) + (vectors.vector_files(dev) if dev else [])
+    further = [folder for folder in (dev, args.others) if folder]
+    inputs = [file for folder in (training, *further) for file in vectors.vector_files(folder)]
     if not (training / "utt2lang").exists():
         raise LidkitError(f"{training} has no utt2lang, which training needs.")
     languages = sorted(set(read_list(args.targets) if args.targets else read_labels(training / "utt2lang").values()))
     if len(languages) < 2:
         raise LidkitError(f"{args.targets or training / 'utt2lang'} must name two languages or more.")
-    if dev:
-        vectors.require_same_front_end(training, dev)
-    folders = training.resolve(), dev and dev.resolve()
+    for folder in further:
+        vectors.require_same_front_end(training, folder)
+    folders = training.resolve(), dev and dev.resolve(), args.others and args.others.resolve()
     common = {"languages": languages, "refit": args.refit, "folders": folders}
     steps = [(Step(out, plan._asdict() | common, inputs, args.cmd), plan) for out, plan in plans.items()]
     if not (due := {step: plan for step, plan in steps if not step.is_current()}):
@@ -87,16 +89,18 @@ def train(plans: dict[Path, Plan], training: Path, dev: Path | None, args: argpa
         first.run("train", _train, staged, languages, args.refit, folders, memory=1e9 + 2 * size)
 
 
-def _train(plans: dict[Path, Plan], languages: list[str], refit: bool, folders: tuple[Path, Path | None]) -> None:
-    both, count = _read(*folders, languages)
-    train, dev = both[:count], both[count:]
+def _train(
+    plans: dict[Path, Plan], languages: list[str], refit: bool, folders: tuple[Path, Path | None, Path | None]
+) -> None:
+    both, count = _read(*folders[:2], languages)
+    train, dev, others = both[:count], both[count:], _read_others(folders[2], languages)
     for out, plan in plans.items():
         estimator = resolve_name(plan.estimator)(**plan.options)
-        backend, scores = fit_calibrated(estimator, train, dev, languages, plan.train_on, both if refit else None)
+        first, backend = fit_twice(estimator, train, dev, languages, plan.train_on, both if refit else None, others)
         models.save(out / models.FINAL, backend)
-        plain = ~dev.perturbed
-        table = ScoreTable(list(dev.names[plain]), languages, scores[plain])
-        write_scores(out / "dev", table, dev.seconds[plain])
+        plain = dev[~dev.perturbed]
+        table = ScoreTable(list(plain.names), languages, first(plain.vectors, plain.seconds))
+        write_scores(out / "dev", table, plain.seconds, first.score_others(plain.vectors, plain.seconds))
         if (folders[0] / vectors.FRONT_END).exists():
             shutil.copy(folders[0] / vectors.FRONT_END, out)
 
@@ -111,6 +115,15 @@ def _read(train_folder: Path, dev_folder: Path | None, languages: list[str]) -> 
         raise LidkitError(f"{dev_folder or train_folder} has too little speech to calibrate on. Add more speakers.")
     parts = [(train_folder, train), (dev_folder, dev)] if dev_folder else [(train_folder, train + dev)]
     return with_vectors(parts), len(train.names)
+
+
+def _read_others(folder: Path | None, languages: list[str]) -> np.ndarray | None:
+    """The vectors (segments, R) of the folder's speech in other languages, if it has any."""
+    if not folder:
+        return None
+    examples = describe(folder, languages)
+    others = examples[(examples.labels < 0) & (examples.seconds > 0)]
+    return with_vectors([(folder, others)]).vectors if len(others.names) else None
 
 
 def _divide(examples: Examples) -> tuple[Examples, Examples]:
@@ -142,4 +155,5 @@ def apply(outs: dict[Path, Path], folder: Path) -> None:
         except ValueError:
             raise LidkitError(f"{trained} was not trained on vectors of length {values.shape[1]}.") from None
         with step:
-            write_scores(step.staged(), ScoreTable(segments, backend.languages, scores), seconds)
+            table = ScoreTable(segments, backend.languages, scores)
+            write_scores(step.staged(), table, seconds, backend.score_others(values, seconds))

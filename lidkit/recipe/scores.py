@@ -9,18 +9,21 @@ import numpy as np
 from lidkit.errors import some
 from lidkit.io.scores import ScoreTable
 from lidkit.io.tables import write_table
-from lidkit.recipe.vectors import SECONDS, read_seconds
+from lidkit.recipe.vectors import SECONDS, read_numbers, read_seconds
 
 log = logging.getLogger(__name__)
+OTHERS = "utt2others"  # a system's log-likelihood of other languages, on the scale of its scores
 
 
-def write_scores(folder: Path, table: ScoreTable, seconds: np.ndarray) -> None:
-    """Write scores.tsv, and beside it the seconds of speech that fusion weighs the scores by."""
+def write_scores(folder: Path, table: ScoreTable, seconds: np.ndarray, others: np.ndarray | None = None) -> None:
+    """Write scores.tsv, and beside it the seconds of speech that fusion weighs the scores by, and any `OTHERS`."""
     table.write(folder / "scores.tsv")
     write_table(
         folder / SECONDS,
         {segment: f"{value:.4f}" for segment, value in zip(table.segments, seconds, strict=True)},
     )
+    if others is not None and np.isfinite(others).all():
+        write_table(folder / OTHERS, {key: f"{value:.6f}" for key, value in zip(table.segments, others, strict=True)})
 
 
 def read_aligned(
@@ -40,6 +43,12 @@ def read_aligned(
     return first, scores, np.array([read_seconds(path.parent, first.segments) for path in tables])
 
 
+def read_others(tables: list[Path], segments: list[str]) -> np.ndarray:
+    """(systems, segments) scores for other languages, from beside the tables; NaN where there are none."""
+    files, none = [table.parent / OTHERS for table in tables], np.full(len(segments), np.nan)
+    return np.array([read_numbers(file, segments, "a score") if file.exists() else none for file in files])
+
+
 def score_files(tables: list[Path]) -> list[Path]:
-    """Score tables and their seconds of speech, as a step's inputs."""
-    return [*tables, *(table.parent / SECONDS for table in tables)]
+    """Score tables and what lies beside them, as a step's inputs."""
+    return [*tables, *(table.parent / name for table in tables for name in (SECONDS, OTHERS))]

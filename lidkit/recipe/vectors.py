@@ -55,11 +55,15 @@ def read_seconds(folder: Path, segments: list[str]) -> np.ndarray:
     """(segments,) seconds of speech, from the table beside vectors or scores."""
     if not (folder / SECONDS).exists():
         return np.full(len(segments), ASSUMED_SECONDS)
-    table = read_table(folder / SECONDS)
+    return read_numbers(folder / SECONDS, segments, "a number of seconds")
+
+
+def read_numbers(path: Path, segments: list[str], meaning: str) -> np.ndarray:
+    table = read_table(path)
     try:
         return np.array([table[segment] for segment in segments], float)
     except (KeyError, ValueError) as error:
-        raise LidkitError(f"{folder / SECONDS} needs a number of seconds for every segment: {error}") from None
+        raise LidkitError(f"{path} needs {meaning} for every segment: {error}") from None
 
 
 def _source(folder: Path) -> Path:
