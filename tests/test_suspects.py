@@ -9,6 +9,7 @@ from test_evaluate import manual_commands
 
 from lidkit.backends import doubt
 from lidkit.backends.training import Examples
+from lidkit.backends.twins import twins
 from lidkit.evaluation.results import write_rows
 from lidkit.io.datadir import DataDir
 from lidkit.recipe import suspects
@@ -40,6 +41,15 @@ def test_a_languages_only_speaker_is_not_judged():
     examples = voices(5)
     doubts = doubt.doubts(doubt.held_out_scores(examples, examples, 3), examples.labels)
     assert list(np.isnan(doubts)) == list(examples.labels == 2)
+
+
+@pytest.mark.parametrize("size", [1, 3, 8, 80])
+def test_twins_are_neither_one_speakers_clips_nor_chance_neighbours(size):
+    generator = np.random.default_rng(0)
+    vectors = generator.normal(size=(1500, size))
+    vectors[:, :2] += 5 * generator.normal(size=(150, 1)).repeat(10, axis=0)  # ten clips of each voice
+    vectors[1400] = vectors[7] + 0.2 * generator.normal(size=size)
+    assert twins(vectors) == [(7, 1400)] * (size == 80)
 
 
 def test_a_run_lists_every_utterance_and_reports_the_head(recipe):

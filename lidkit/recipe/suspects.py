@@ -7,6 +7,7 @@ import numpy as np
 
 from lidkit.backends import doubt
 from lidkit.backends.training import Examples
+from lidkit.backends.twins import twins
 from lidkit.evaluation.results import Row
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import cuts_of, originals
@@ -17,6 +18,8 @@ from lidkit.recipe.sets import SETS
 
 TABLE = "suspects.tsv"
 TAUGHT = ("supervector",)  # front ends that have themselves learnt the training labels
+MOST_COMPARED = 30_000  # utterances: the time to compare all their vectors grows as the square
+Key = tuple[str, str]  # a set, and an utterance of it
 
 
 def witnesses(table: Path) -> list[Path]:
@@ -35,9 +38,9 @@ def read_whole(folder: Path, languages: list[str]) -> tuple[Examples, np.ndarray
     return with_vectors(parts), np.repeat(SETS, [len(part.names) for _, part in parts])
 
 
-def mean_scores(folders: Sequence[Path], languages: list[str]) -> dict[tuple[str, str], np.ndarray]:
+def mean_scores(folders: Sequence[Path], languages: list[str]) -> dict[Key, np.ndarray]:
     """For each set and utterance, (languages,) scores averaged over the front ends. No test label is learnt from."""
-    found: dict[tuple[str, str], list[np.ndarray]] = {}
+    found: dict[Key, list[np.ndarray]] = {}
     for folder in folders:
         examples, sets = read_whole(folder, languages)
         judged = examples[plain := ~examples.perturbed]
@@ -47,10 +50,26 @@ def mean_scores(folders: Sequence[Path], languages: list[str]) -> dict[tuple[str
     return {key: np.mean(rows, axis=0) for key, rows in found.items()}
 
 
+def copy_numbers(sets: Mapping[str, DataDir], folders: Sequence[Path], languages: list[str]) -> dict[Key, int]:
+    """A number for each group of utterances with the same audio, or with nearly the same vector."""
+    groups = copies.same_audio({name: data.subset(originals(data)) for name, data in sets.items()})
+    for folder in folders[:1]:
+        examples, names = read_whole(folder, languages)
+        if 1 < (plain := ~examples.perturbed).sum() <= MOST_COMPARED:
+            keys = list(zip(names[plain].tolist(), examples.names[plain], strict=True))
+            groups += [[keys[first], keys[second]] for first, second in twins(examples.vectors[plain])]
+    joined: dict[Key, set[Key]] = {}
+    for group in groups:
+        members = set(group).union(*(joined.get(key, ()) for key in group))
+        joined |= dict.fromkeys(members, members)
+    firsts = {key: min(members) for key, members in joined.items()}
+    numbers = {first: number for number, first in enumerate(sorted(set(firsts.values())), 1)}
+    return {key: numbers[first] for key, first in firsts.items()}
+
+
 def table(sets: Mapping[str, DataDir], folders: Sequence[Path], languages: list[str]) -> list[Row]:
     """A row for each utterance that could be scored. Those with the same audio share a number in `copies`."""
-    groups = copies.same_audio({name: data.subset(originals(data)) for name, data in sets.items()})
-    numbers = {key: number for number, group in enumerate(groups, 1) for key in group}
+    numbers = copy_numbers(sets, folders, languages)
     scored = mean_scores(folders, languages)
     labels = np.array([languages.index(sets[name].utt2lang[utterance]) for name, utterance in scored], int)
     doubts = doubt.doubts(np.reshape(list(scored.values()), (-1, len(languages))), labels).tolist()

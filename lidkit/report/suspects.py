@@ -31,5 +31,5 @@ def add_suspects(page: Page, listing: Path) -> None:
             {title: ", ".join(group[name].unique()[:5]) for title, name in columns.items()}
             for group in repeated[:SHOWN]
         )
-        caption = "The same audio, perhaps in another coding. Those with several labels come first."
+        caption = "The same audio, or nearly the same vector. Those with several labels come first."
         page.tables([Table("Repeated recordings", caption, cells, labels=3)])
