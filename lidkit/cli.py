@@ -32,6 +32,14 @@ Examples:
     lidkit evaluate exp/model calls/ on-calls
     lidkit evaluate exp/model data/lre09 on-lre09 --nj 40 --cmd utils/slurm.py
 """
+ADAPT = """Make a new model for another channel, or with further languages, from a few labelled clips.
+
+Ten clips of a language, from as many speakers, are a good start. It needs no corpus, and leaves MODEL as it is.
+It reports the gain on held-out speakers, and holds back where there is none.
+
+Example:
+    lidkit adapt exp/model clips/ adapted
+"""
 COMPARE = """Say whether one run is really better than another, on the test segments and languages that they share.
 
 Each later DIR is set against each earlier one. The tables are printed, and written with overlaid DET curves.
@@ -90,6 +98,14 @@ def evaluate(arguments: list[str]) -> int:
     from lidkit.report import evaluate
 
     evaluate.run(args)
+    return 0
+
+
+def adapt(arguments: list[str]) -> int:
+    args = _parse_model_and_data("adapt", ADAPT, "NEW_MODEL", "the folder for the new model", arguments)
+    from lidkit.recipe import adapt
+
+    adapt.run(args)
     return 0
 
 
@@ -154,7 +170,7 @@ def _parse_model_and_data(command: str, description: str, out: str, role: str, w
 
 
 def _dispatch() -> int:
-    commands = {"identify": identify, "evaluate": evaluate, "compare": compare, "new": new}
+    commands = {"identify": identify, "evaluate": evaluate, "adapt": adapt, "compare": compare, "new": new}
     parser = script.parser(__doc__)
     parser.add_argument("--version", action="version", version=f"lidkit {__version__}")
     parser.add_argument("command", choices=commands, help="each has a --help of its own")

@@ -15,6 +15,8 @@ from lidkit.frontends.cepstra import Analysis
 from lidkit.frontends.devices import CPU
 from lidkit.frontends.protocol import FrontEnd, summarize
 
+Vectors = dict[str, tuple[np.ndarray, np.ndarray]]  # by front end: (segments, R), and seconds of speech (segments,)
+
 
 @dataclass(frozen=True, eq=False)
 class FinalFusion:
@@ -98,12 +100,18 @@ class Model:
             summaries.update(zip(sharing, summarize(sharing, heard), strict=True))
         return [summaries[front_end] for front_end in self.front_ends]
 
-    def score(self, summaries: list[np.ndarray], device: str = CPU) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
-        """Each front end's (segments, 1 + S) summaries -> log-likelihoods, out-of-set ones, and seconds of speech."""
-        vectors = {
+    def vectors(self, summaries: list[np.ndarray], device: str = CPU) -> Vectors:
+        """From each front end's (segments, 1 + S) summaries."""
+        return {
             name: front_end.vectors(summary, device)
             for name, front_end, summary in zip(self.front_end_names, self.front_ends, summaries, strict=True)
         }
+
+    def score(self, summaries: list[np.ndarray], device: str = CPU) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+        """Each front end's (segments, 1 + S) summaries -> log-likelihoods, out-of-set ones, and seconds of speech."""
+        return self.score_vectors(self.vectors(summaries, device))
+
+    def score_vectors(self, vectors: Vectors) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
         scores = np.array([system.backend(*vectors[system.front_end]) for system in self.systems])
         seconds = np.array([vectors[system.front_end][1] for system in self.systems])
         others = np.array([system.backend.score_others(*vectors[system.front_end]) for system in self.systems])

@@ -61,7 +61,7 @@ def test_the_manuals_commands_on_other_languages_broken_files_and_known_speakers
     (out := tmp_path / "on-calls").mkdir()
     (out / "plan.txt").write_text("mine")
 
-    first, mapped = manual_commands("lidkit evaluate")
+    first, mapped = manual_commands("lidkit evaluate exp/model")
     assert "=lao, deu are out of set" in call(*first, cwd=tmp_path).stdout
     printed = call(*mapped, cwd=tmp_path).stdout
     assert "in =lao are out of set" in printed and "learnt from speakers of these names" in printed

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lidkit.backends.layers import Affine, Layer
+from lidkit.backends.layers import Affine, Layer, sphere
 
 CHUNK = 8192  # vectors at a time, so that no second copy of them all is made
 
@@ -48,3 +48,16 @@ class ClassMoments:
         if projection.shape[1] == 1:  # a cosine on one axis keeps only the sign; a constant second axis saves the size
             return Affine(projection * [1, 0], np.array([-centre @ projection[:, 0], 3]))
         return Affine(projection, -centre @ projection)
+
+
+@dataclass(frozen=True, eq=False)
+class ClassStatistics:
+    """What a back end keeps of its training vectors, so that it can be adapted without them."""
+
+    first: Layer
+    moments: ClassMoments  # of the vectors after that layer
+
+    @classmethod
+    def of(cls, vectors: np.ndarray, labels: np.ndarray) -> "ClassStatistics":
+        moments = ClassMoments.of(vectors, labels, first := sphere(vectors))
+        return cls(first, ClassMoments(moments.means, moments.within.astype(np.float32)))

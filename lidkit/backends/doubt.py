@@ -10,14 +10,19 @@ FOLDS = 5
 SHRINKAGE = 0.2  # see benchmarks/suspects.py
 
 
+def deal_speakers(dealt: Examples, segments: Examples) -> np.ndarray:
+    """The fold of each of `segments`, when the speakers of `dealt` are dealt out language by language."""
+    by_language = dealt.speakers[np.argsort(dealt.labels, kind="stable")]
+    fold_of = {speaker: place % FOLDS for place, speaker in enumerate(dict.fromkeys(by_language))}
+    return np.array([fold_of.get(speaker, 0) for speaker in segments.speakers])
+
+
 def held_out_scores(learning: Examples, judged: Examples, languages: int, shrinkage: float = SHRINKAGE) -> np.ndarray:
     """(judged, languages) scores of Gaussian classifiers, each fitted to other speakers of `learning`.
 
     The labels of `judged` are not read. A language that has no other speakers gets NaN.
     """
-    by_language = learning.speakers[np.argsort(learning.labels, kind="stable")]
-    fold_of = {speaker: place % FOLDS for place, speaker in enumerate(dict.fromkeys(by_language))}
-    taught, asked = (np.array([fold_of.get(name, 0) for name in part.speakers]) for part in (learning, judged))
+    taught, asked = deal_speakers(learning, learning), deal_speakers(learning, judged)
     scores = np.full((len(asked), languages), np.nan)
     for fold in np.unique(asked):
         if (others := taught != fold).any():

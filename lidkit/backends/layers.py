@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -37,6 +38,14 @@ class Chain:
         for layer in self.layers:
             vectors = layer(vectors)
         return vectors
+
+
+@dataclass(frozen=True, eq=False)
+class Sum:
+    layers: list[Layer]
+
+    def __call__(self, vectors: np.ndarray) -> np.ndarray:
+        return reduce(np.add, (layer(vectors) for layer in self.layers))
 
 
 def sphere(vectors: np.ndarray) -> Chain:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lidkit.backends.class_moments import ClassStatistics
 from lidkit.backends.fusion import Fusion
 from lidkit.backends.layers import Layer
 from lidkit.backends.probabilities import log_mean_exp
@@ -28,6 +29,7 @@ class Backend:
     durations: list[float]  # the seconds of speech that each scorer was trained for
     calibration: Fusion | None = None
     others: Others | None = None
+    statistics: ClassStatistics | None = None
 
     def raw_scores(self, vectors: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         """(segments, languages), each from the scorer of the duration nearest its own."""

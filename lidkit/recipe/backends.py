@@ -1,6 +1,7 @@
 """The steps that train back ends and apply them, whichever estimators they are given."""
 
 import argparse
+import dataclasses
 import shutil
 from functools import cache
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lidkit import script
+from lidkit.backends.class_moments import ClassStatistics
 from lidkit.backends.registry import BACKENDS, EXEMPLAR_BACKENDS
 from lidkit.backends.trained import Backend
 from lidkit.backends.training import TRAIN_ON, Examples, fit_twice
@@ -94,10 +96,12 @@ def _train(
 ) -> None:
     both, count = _read(*folders[:2], languages)
     train, dev, others = both[:count], both[count:], _read_others(folders[2], languages)
+    learnt = both if refit else train
+    statistics = ClassStatistics.of(learnt.vectors, learnt.labels)
     for out, plan in plans.items():
         estimator = resolve_name(plan.estimator)(**plan.options)
         first, backend = fit_twice(estimator, train, dev, languages, plan.train_on, both if refit else None, others)
-        models.save(out / models.FINAL, backend)
+        models.save(out / models.FINAL, dataclasses.replace(backend, statistics=statistics))
         plain = dev[~dev.perturbed]
         table = ScoreTable(list(plain.names), languages, first(plain.vectors, plain.seconds))
         write_scores(out / "dev", table, plain.seconds, first.score_others(plain.vectors, plain.seconds))

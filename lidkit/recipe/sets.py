@@ -120,6 +120,12 @@ def _targets(source: Path, languages: set[str], named: set[str]) -> list[str]:
         raise LidkitError(f"{source} has no {some(sorted(absent))}. Its languages are {some(sorted(languages), 50)}.")
     if len(targets) < 2:
         raise LidkitError(f"{source} has one target language, {targets[0]}. It takes two or more.")
+    check_names(source, languages, targets)
+    return targets
+
+
+def check_names(source: Path, languages: Collection[str], targets: Collection[str]) -> None:
+    """Refuse names that would mean something else in lists, score tables and answers."""
     if commented := sorted(name for name in languages if name.startswith("#")):
         raise LidkitError(
             f"{source}: a language may not be called {some(commented)}, as # begins a comment in a list of "
@@ -127,9 +133,8 @@ def _targets(source: Path, languages: set[str], named: set[str]) -> list[str]:
         )
     if reserved := [name for name in targets if name in RESERVED or name.lower() == RESERVED[0]]:
         raise LidkitError(
-            f"{source}: a language may not be called {some(reserved)}. Rename it, or leave it out of --targets."
+            f"{source}: a language may not be called {some(reserved)}. Rename it, or leave it out of the targets."
         )
-    return targets
 
 
 def _gather_copies(data: DataDir, name: str, groups: Groups) -> tuple[DataDir, dict[str, str]]:

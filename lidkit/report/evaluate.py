@@ -38,7 +38,7 @@ def caveats(model: Model, data: DataDir) -> Iterator[str]:
         yield "Speakers are unknown, so the model may have learnt from them, and the intervals be too narrow."
     lists = [heard for heard in (model.heard, *(part.heard for part in model.front_ends)) if heard is not None]
     if lists and (known := speakers.among(np.concatenate(lists), data)):
-        yield f"The model learnt from speakers of these names, so the figures may be too good: {some(known)}."
+        yield f"The model learnt from speakers of these names, so the figures may be too good: {some(known, 2)}."
     spoken = set(data.utt2lang.values())
     if absent := sorted(set(model.languages) - spoken):
         yield f"The test set has no {some(absent)}. They can still be given as answers."

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from lidkit.backends.encoding import Encoding
-from lidkit.backends.layers import Chain, Layer
+from lidkit.backends.layers import Chain, Layer, Sum
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import originals
 from lidkit.model import Model
@@ -56,7 +56,7 @@ def data_sizes(sets: Mapping[str, DataDir], seconds: Mapping[str, Mapping[str, s
 
 
 def _layers(layer: Layer) -> Iterator[Layer]:
-    if isinstance(layer, Chain):
+    if isinstance(layer, Chain | Sum):
         for inner in layer.layers:
             yield from _layers(inner)
     else:
