@@ -11,7 +11,7 @@ while (($#)); do
     sed -n -e '/^#!/d' -e '/^#/!q' -e 's/^# \{0,1\}//p' "$0"
     "$driver" --help | sed -n '/^Options:/,$p'
     exit
-  elif [[ " $prepare_options " != *" ${1%%=*} "* ]]; then
+  elif [[ -z $1 || " $prepare_options " != *" ${1%%=*} "* ]]; then
     options+=("$1")
   elif [[ $1 == *=* || $# -eq 1 ]]; then
     prepare+=("$1")
