@@ -62,7 +62,9 @@ def test_the_manuals_commands_on_other_languages_broken_files_and_known_speakers
     (out / "plan.txt").write_text("mine")
 
     first, mapped = manual_commands("lidkit evaluate exp/model")
-    assert "=lao, deu are out of set" in call(*first, cwd=tmp_path).stdout
+    done = call(*first, cwd=tmp_path)
+    assert "=lao, deu are out of set" in done.stdout and "With one test language" in done.stdout
+    assert "Warning" not in done.stderr
     printed = call(*mapped, cwd=tmp_path).stdout
     assert "in =lao are out of set" in printed and "learnt from speakers of these names" in printed
     assert "2 test segments are unreadable or silent" in printed and (out / "plan.txt").read_text() == "mine"

@@ -42,6 +42,8 @@ def caveats(model: Model, data: DataDir) -> Iterator[str]:
     spoken = set(data.utt2lang.values())
     if absent := sorted(set(model.languages) - spoken):
         yield f"The test set has no {some(absent)}. They can still be given as answers."
+    if len(spoken & set(model.languages)) == 1:
+        yield "With one test language, Cavg counts only misses and the EER means nothing. Go by accuracy and Cllr."
     if others := sorted(spoken - set(model.languages)):
         counted = "only the open-set figures count them" if model.final.out_of_set else "no figure counts them"
         remedy = " If they are the model's languages under other names, give --language-map." * bool(absent)

@@ -57,7 +57,9 @@ def _det(name: str, title: str, caption: str, curves: Mapping[str, tuple[Trials,
                 axes.fill_between(grid, *band, color=colour, alpha=0.13, lw=0)
             lines += axes.plot(grid, probit(miss_rates(trials, rates)), color=colour, linestyle=dashes)
             accepted, targets = trials.llrs > 0, trials.is_target
-            decision = probit([accepted[~targets].mean(), 1 - accepted[targets].mean()]).clip(grid[0], grid[-1])
+            decision = probit([accepted[~targets].sum() / max((~targets).sum(), 1), 1 - accepted[targets].mean()]).clip(
+                grid[0], grid[-1]
+            )
             axes.plot(*decision, **look(index), markeredgecolor="white", markersize=5.5, clip_on=False, zorder=3)
         for axis, kind in ((axes.xaxis, "False-alarm"), (axes.yaxis, "Miss")):
             axis.set_ticks(ticks, [f"{tick:g}" for tick in DET_TICKS])
