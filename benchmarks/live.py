@@ -11,7 +11,7 @@ Examples:
 
 import time
 from collections.abc import Iterator
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +46,7 @@ def main() -> None:
     parser = script.parser(__doc__)
     parser.add_argument("--tune", action="store_true", help="try other rules")
     parser.add_argument("--seconds", type=script.positive, default=24, help="at which a call is given up")
+    parser.add_argument("--every", type=script.positive, default=1, help="take one call in this many")
     parser.add_argument("model")
     parser.add_argument("data", type=Path)
     args = parser.parse_args()
@@ -54,7 +55,7 @@ def main() -> None:
     data = data.subset(clip for clip in originals(data) if data.utt2lang[clip] in recogniser.languages)
     rules = RULES if args.tune else [(DECISIVE_POSTERIOR, DECISIVE_SECONDS)]
     heard, spent = [], 0.0
-    for language, samples in calls(data, args.seconds):
+    for language, samples in islice(calls(data, args.seconds), 0, None, args.every):
         updates, start = [], time.process_time()
         for update in recogniser.stream([samples], RATE, languages=set(data.utt2lang.values())):
             updates.append(update)

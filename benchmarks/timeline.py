@@ -33,8 +33,8 @@ from lidkit.io.datadir.origins import originals
 
 RATE = 8000
 CONDITIONS = ((4, 10), (4, 5), (1, 40))  # turns in a recording, and their seconds
-PACES = ((3, 1), (4, 1), (4, 2), (6, 1), (6, 2))  # seconds of a piece and of a step
-PENALTIES = tuple(product((0, 2, 4, 6, 9), (0.5, 0.75, 1, 1.5, 2)))
+PACES = ((2, 2), (3, 1.5), (4, 2), (6, 2))  # seconds of a piece and of a step
+PENALTIES = tuple(product((0, 2, 4, 6), (0.5, 0.75, 1, 1.5, 2)))
 Turns = list[tuple[str, np.ndarray]]
 
 

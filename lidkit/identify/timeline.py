@@ -9,33 +9,43 @@ from itertools import pairwise
 import numpy as np
 
 from lidkit.features.resample import resample
+from lidkit.features.vad import FRAME
 from lidkit.identify.answers import Stretch
 from lidkit.model import Model
 
 # benchmarks/timeline.py chose these, on development speakers.
 PIECE_SECONDS = 4.0  # what is heard together. In longer pieces, one turn colours the frames of the next
-STEP_SECONDS = 2.0  # the timeline's resolution
-FIRST_COST, CHANGE_COST = 4.0, 1.0  # nats: see `penalty`
+STEP_SECONDS = 2.0  # what gets one label
+FIRST_COST, CHANGE_COST = 6.0, 1.0  # nats: see `penalty`
+
+LEEWAY, PAUSE_FRAMES = 0.35, 21  # an end may move by this share of a part, to the quietest run of so many frames
 TRIED_COSTS = 1.5 ** np.arange(8)  # nats a change, for the paths that compete
 
 
 def steps(model: Model, samples: np.ndarray, rate: int) -> Iterator[tuple[tuple[float, float], list[np.ndarray]]]:
     """Each step's start and end in seconds, with its summary for each front end. Silent pieces have no steps."""
-    for start, end in _even(len(samples) / rate, PIECE_SECONDS):
-        piece, parts = samples[round(start * rate) : round(end * rate)], _even(end - start, STEP_SECONDS)
+    for start, end in _divide(samples, rate, PIECE_SECONDS):
+        piece = samples[round(start * rate) : round(end * rate)]
         heard = {
             source: next(source.hear([resample(piece, rate, source.sample_rate)]))
             for source in dict.fromkeys(front_end.source for front_end in model.front_ends)
         }
         frames = [(front_end, heard[front_end.source][front_end.stream]) for front_end in model.front_ends]
-        for first, last in parts if any(whole.seconds for _, whole in frames) else []:
+        for first, last in _divide(piece, rate, STEP_SECONDS) if any(whole.seconds for _, whole in frames) else []:
             summaries = [one.summarize({one.stream: whole.between(first, last, end - start)}) for one, whole in frames]
             yield (start + first, start + last), summaries
 
 
-def _even(duration: float, length: float) -> list[tuple[float, float]]:
-    """Equal parts of about that length."""
-    return list(pairwise(np.linspace(0, duration, max(round(duration / length), 1) + 1).tolist()))
+def _divide(samples: np.ndarray, rate: int, length: float) -> list[tuple[float, float]]:
+    """The starts and ends of parts of about `length` seconds. Each ends at a quiet moment, as turns and words do."""
+    duration, frame = len(samples) / rate, round(FRAME * rate)
+    edges = np.linspace(0, duration, max(round(duration / length), 1) + 1)
+    if len(edges) > 2:
+        powers = samples[: len(samples) // frame * frame].reshape(-1, frame).var(axis=1)
+        loudness, reach = np.convolve(powers, np.hanning(PAUSE_FRAMES), "same"), int(LEEWAY * edges[1] / FRAME)
+        nearby = (edges[1:-1, None] * rate / frame).astype(int) + np.arange(-reach, reach)
+        edges[1:-1] = (nearby[:, 0] + loudness[nearby].argmin(axis=1) + 0.5) * frame / rate
+    return list(pairwise(edges.tolist()))
 
 
 def best_paths(scores: np.ndarray, priors: np.ndarray, costs: np.ndarray) -> np.ndarray:
