@@ -16,7 +16,7 @@ from lidkit.identify.sources import chosen
 
 OPEN_SECONDS = 24
 # When an answer can be acted on. benchmarks/live.py chose these, on development speakers.
-DECISIVE_POSTERIOR, DECISIVE_SECONDS = 0.9, 1.0
+DECISIVE_POSTERIOR, DECISIVE_SECONDS = 0.95, 1.0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,9 +20,9 @@ from lidkit.model import FinalFusion, Model, System
 RATE = 16000
 CODES = {"iw": "he", "jw": "jv"}  # Whisper's, and today's
 # The calibration, which benchmarks/untrained.py fitted on training clips of two corpora.
-WEIGHTS = (0.33, 0.99, 0.0)  # of the fusion's curves, which grow with the seconds of speech
+WEIGHTS = (0.34, 0.9, 0.62)  # of the fusion's curves, which grow with the seconds of speech
 LONGEST = 15.0
-PRIOR_POWER = 0.13  # its tokens are in order of training data, and it favours each by about that rank to this power
+PRIOR_POWER = 0.52  # its tokens are in order of training data, and it favours each by about that rank to this power
 
 
 def names_whisper(name: str) -> bool:
