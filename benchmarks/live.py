@@ -18,7 +18,6 @@ import numpy as np
 
 import lidkit
 from lidkit import script
-from lidkit.corpora import read_data
 from lidkit.identify.live import DECISIVE_POSTERIOR, DECISIVE_SECONDS, Update
 from lidkit.io.audio import read_utterances
 from lidkit.io.datadir import DataDir
@@ -51,7 +50,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     args = parser.parse_args()
 
-    recogniser, data = lidkit.load(args.model), read_data(args.data)
+    recogniser, data = lidkit.load(args.model), DataDir.read(args.data)
     data = data.subset(clip for clip in originals(data) if data.utt2lang[clip] in recogniser.languages)
     rules = RULES if args.tune else [(DECISIVE_POSTERIOR, DECISIVE_SECONDS)]
     heard, spent = [], 0.0

@@ -22,13 +22,13 @@ import numpy as np
 
 import lidkit
 from lidkit import script
-from lidkit.corpora import read_data
 from lidkit.features.resample import resample
 from lidkit.identify import timeline
 from lidkit.identify.answers import Stretch
 from lidkit.identify.hearing import Heard, Question
 from lidkit.identify.recogniser import Recogniser
 from lidkit.io.audio import read_utterances
+from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import originals
 
 RATE = 8000
@@ -103,7 +103,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     args = parser.parse_args()
 
-    recogniser, data = lidkit.load(args.model), read_data(args.data)
+    recogniser, data = lidkit.load(args.model), DataDir.read(args.data)
     data = data.subset(clip for clip in originals(data) if data.utt2lang[clip] in recogniser.languages)
     clips: dict[str, list[np.ndarray]] = {}
     for clip, samples in read_utterances(data, RATE):

@@ -4,10 +4,10 @@
   fit       The constants of lidkit/identify/untrained.py, from training clips of several corpora, half of them at 8 kHz
   measure   Cavg among DATA's languages; and how often answers are right, among those and among all of Whisper's
 
-Each DATA is labelled with Whisper's codes, and clips in other languages are left out.
+Each DATA is a data directory labelled with Whisper's codes, and clips in other languages are left out.
 
 Examples:
-    benchmarks/untrained.py fit --every 6 vox/data/sets/train cv/data/sets/train
+    benchmarks/untrained.py fit --every 2 vox/data/sets/train cv/data/sets/train
     benchmarks/untrained.py measure --rate 8000 vox/data/sets/test
 """
 
@@ -21,20 +21,20 @@ import lidkit
 from lidkit import script
 from lidkit.backends.fusion import KNEES, Fusion, cross_entropy
 from lidkit.backends.probabilities import log_posteriors
-from lidkit.corpora import read_data
 from lidkit.evaluation.metrics import Trials
 from lidkit.features.cuts import middle
 from lidkit.features.resample import resample
 from lidkit.identify import untrained
 from lidkit.identify.recogniser import Recogniser
 from lidkit.io.audio import read_utterances
+from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import originals
 
 RATE = untrained.RATE
 
 
 def clips(path: Path, languages: list[str], every: int) -> Iterator[tuple[int, np.ndarray]]:
-    data = read_data(path)
+    data = DataDir.read(path)
     codes = {clip: data.utt2lang[clip].partition("-")[0] for clip in originals(data)[::every]}
     for clip, samples in read_utterances(data.subset(clip for clip in codes if codes[clip] in languages), RATE):
         if isinstance(samples, np.ndarray):
