@@ -68,11 +68,12 @@ def measure(recogniser: Recogniser, languages: list[str], recordings: list[Turns
         return answer.language, answer.timeline, time.process_time() - start
 
     timelines = [ask(joined(turns), True)[1] for turns in recordings]
-    given = [(ask(samples)[0] == language, len(samples)) for turns in recordings for language, samples in turns]
+    given = [ask(samples)[0] == language for turns in recordings for language, samples in turns]
+    lengths = [len(samples) for turns in recordings for _, samples in turns]
     spent = np.sum([[ask(joined(turns), both)[2] for both in (False, True)] for turns in recordings[:10]], axis=0)
     return (
         f"right {share_right(timelines, recordings):.1%}, "
-        f"given the turns {sum(right * length for right, length in given) / sum(length for _, length in given):.1%}, "
+        f"given the turns {np.average(given, weights=lengths):.1%}, "
         f"{np.mean([len(found or []) for found in timelines]):.1f} stretches a recording, "
         f"{spent[1] / spent[0]:.2f} times the plain answer's CPU"
     )

@@ -11,6 +11,7 @@ import soundfile
 from conftest import ROOT, call
 
 import lidkit
+from lidkit.corpora import read_data
 
 MODEL, RATE = ROOT / "tests/stored/format1", 8000
 
@@ -70,6 +71,12 @@ def test_every_input_has_a_row_that_a_spreadsheet_takes_as_text(recogniser):
     assert "no audio" in empty["error"] and "No such file" in absent["error"]
 
 
+def test_the_table_serves_as_a_manifest():
+    Path("sorted.csv").write_text(identify("a.wav", "b.wav", "--csv").stdout)
+    labels = {row["file"]: row["language"] for row in csv.DictReader(Path("sorted.csv").read_text().splitlines())}
+    assert read_data(Path("sorted.csv")).utt2lang == labels and len(labels) == 2
+
+
 @pytest.mark.parametrize("workers", [1, 2])
 def test_each_channel_is_answered_with_mono_files_among_them(recogniser, workers):
     done = identify("call.wav", "b.wav", "--channel", "each", "--json", "--nj", workers)
@@ -110,6 +117,7 @@ def test_segments_are_cut_and_a_bad_one_has_its_error(recogniser, sides):
     [
         ("list.txt", "../a.wav\nb.wav\nlost.wav"),
         ("list.txt", '\ufeff# calls\r\n"..\\a.wav"\r\n\r\n b.wav \r\nlost.wav\r\n'),
+        ("found.txt", "../a.wav\n./audio\nb.wav\nlost.wav"),
         ("one.csv", "File\n../a.wav\n../b.wav\nlost.wav\n"),
         ("labelled.csv", "path;language\n../a.wav;de\n../b.wav;\nlost.wav;fr\n"),
         ("nemo.jsonl", "".join(f'{{"audio_filepath": "../{name}.wav"}}\n' for name in ("a", "b", "lost"))),
@@ -118,7 +126,8 @@ def test_segments_are_cut_and_a_bad_one_has_its_error(recogniser, sides):
 def test_lists_and_manifests_need_no_labels(recogniser, name, text):
     Path("lists").mkdir()
     Path("lists", name).write_text(text)
-    answers = {name[-5:]: answer for name, answer in recogniser.identify_data(Path("lists", name), gate=False)}
+    results = recogniser.identify_data(Path("lists", name), gate=False)
+    answers = {name[-5:]: answer for name, answer in results if name.endswith(".wav")}
     assert "No such file" in str(answers.pop("t.wav")) and len(answers) == 2
     assert all(same(answer, recogniser.identify(file, gate=False)) for file, answer in answers.items())
 

@@ -27,7 +27,9 @@ _HEADINGS = {
 }
 _TIME = r"(?:\d+:){0,2}(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d\d?)?"
 _TIME_HEADING = re.compile(r"offset|onset|start|beg|stop|(\b|_)(end|from|to\b|to_)")
-_NUMBER_HEADING = re.compile(r"^$|unnamed|index|id\b|dur|len|size|byte|rate|^sr$|num|count|vote|age|year|snr|score")
+_NUMBER_HEADING = re.compile(
+    r"^$|unnamed|index|id\b|dur|len|size|byte|rate|^sr$|num|count|vote|age|year|snr|score|posterior"
+)
 _CHANNELS = {"a": 1, "b": 2, "l": 1, "r": 2, "left": 1, "right": 2}
 
 Rows = list[tuple[int, list[str]]]  # line numbers, and a cell under each heading
