@@ -91,7 +91,13 @@ def tune(question: Question, conditions: list[list[Turns]]) -> None:
             with patch.multiple(timeline, FIRST_COST=first, CHANGE_COST=change):
                 found = [[answer.timeline for answer in question.answers(batch)] for batch in heard]
             shares = list(map(share_right, found, conditions))
-            cells = [piece, step, first, change, *(f"{100 * share:.1f}" for share in [*shares, np.mean(shares)])]
+            cells = [
+                piece,
+                step,
+                first,
+                change,
+                *(f"{100 * share:.1f}" for share in [*shares, sum(shares) / len(shares)]),
+            ]
             print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
