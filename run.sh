@@ -105,7 +105,7 @@ if begin 1 "features, speech decisions, and cuts of 3, 10 and 30 s"; then
 fi
 finish
 others= # a sample of the training languages that are no targets, where there are any
-if [[ -s $exp/cuts/others/utt2spk ]]; then others=others; fi
+if [[ -f $exp/cuts/others/utt2spk ]]; then others=others; fi
 
 if ((${#ivectors[@]})); then
   if [[ -z $front_ends_from ]] && begin 2 "universal background models"; then train_ubms "${ivectors[@]}"; fi

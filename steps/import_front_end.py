@@ -53,7 +53,7 @@ def main() -> None:
     model = models.load(file, Model)
     if args.name not in model.front_end_names:
         raise LidkitError(
-            f"{args.model} has no front end {args.name}, only {' '.join(model.front_end_names)}. "
+            f"{args.model} has no front end {args.name}, only {' '.join(sorted(model.front_end_names))}. "
             "Give run.sh the --windows that the model was trained with."
         )
     front_end = model.front_ends[model.front_end_names.index(args.name)]

@@ -4,7 +4,7 @@
 Training cuts hold the given seconds of speech each, and an utterance gives as many as it can. A test
 utterance gives one cut of each length: its middle, pauses included. One that is too short stays whole at the
 shortest length and is left out at the others. Test data with utt2condition already has its durations, and is
-not cut. With --kind others, the list has only training cuts, of the languages outside --targets, and may be empty.
+not cut. With --kind others, the list has only training cuts, of the languages outside --targets, if there are any.
 
 Example:
     steps/make_cuts.py --kind test data/test exp/mfcc/test/w20 exp/cuts/test
@@ -72,7 +72,9 @@ def main() -> None:
         cutter = cutting.Cutter.of(data, kind, durations)
         found = cut_all(data, features, cutter, None if kind == "test" else args.max_cuts) if features else {}
         listing = cutting.listing(data, kind, found)
-        (listing.subset(listing.utt2spk.keys() - data.utt2spk.keys()) if others else listing).write(step.staged())
+        listing = listing.subset(listing.utt2spk.keys() - data.utt2spk.keys()) if others else listing
+        if listing.utt2spk or not others:
+            listing.write(step.staged())
         counts = "".join(f", {len(listed)} cuts of {condition}" for condition, listed in found.items())
         if data.utt2spk:
             log.info(f"{args.data.name}: {len(data.utt2spk)} utterances{' in other languages' * others}{counts}")
