@@ -22,8 +22,21 @@ class Ubm:
 
 
 @dataclass(frozen=True, eq=False)
-class IVector:
+class MixturePooling:
+    """One whose statistics are each Gaussian's count and sum of frames."""
+
     gmm: Gmm
+
+    @property
+    def size(self) -> int:
+        return len(self.gmm.means) + self.gmm.means.size
+
+    def statistics(self, frames: Frames, device: str) -> np.ndarray:
+        return self.gmm.statistics(frames.values, device).ravel()
+
+
+@dataclass(frozen=True, eq=False)
+class IVector(MixturePooling):
     variability: TotalVariability
 
     @classmethod
@@ -40,13 +53,6 @@ class IVector:
             batches = np.split(statistics, range(sizes.BATCH, len(statistics), sizes.BATCH))
             variability = variability.improve(batches, RIDGE)[0]
         return cls(mixture, variability)
-
-    @property
-    def size(self) -> int:
-        return len(self.gmm.means) + self.gmm.means.size
-
-    def statistics(self, frames: Frames, device: str) -> np.ndarray:
-        return self.gmm.statistics(frames.values, device).ravel()
 
     def vectors(self, statistics: np.ndarray, seconds: np.ndarray, device: str) -> np.ndarray:
         statistics = statistics.reshape(len(statistics), len(self.gmm.means), -1)

@@ -9,7 +9,7 @@ import numpy as np
 
 from lidkit.frontends.ivector import sizes
 from lidkit.frontends.ivector.gmm import Gmm
-from lidkit.frontends.protocol import Frames
+from lidkit.frontends.ivector.pooling import MixturePooling
 
 RELEVANCE = 8  # frames: a Gaussian with fewer counts for less
 PENALTY = 1.0  # of the ridge regression
@@ -24,8 +24,7 @@ def supervectors(statistics: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class SupervectorScores:
-    gmm: Gmm
+class SupervectorScores(MixturePooling):
     weights: np.ndarray  # (C * D, languages)
 
     @classmethod
@@ -38,13 +37,6 @@ class SupervectorScores:
         kernel[np.diag_indices_from(kernel)] += penalty * counts[labels] / counts.mean()
         targets = np.eye(len(counts), dtype=np.float32)[labels] - 1 / len(counts)
         return cls(gmm, rows.T @ solve(kernel, SHARPNESS * targets, assume_a="pos", overwrite_a=True))
-
-    @property
-    def size(self) -> int:
-        return len(self.gmm.means) + self.gmm.means.size
-
-    def statistics(self, frames: Frames, device: str) -> np.ndarray:
-        return self.gmm.statistics(frames.values, device).ravel()
 
     def vectors(self, statistics: np.ndarray, seconds: np.ndarray, device: str) -> np.ndarray:
         return supervectors(statistics.reshape(len(statistics), len(self.gmm.means), -1)) @ self.weights
