@@ -273,5 +273,7 @@ def test_a_run_with_experiments(recipe, tmp_path):
     assert dates and dates == {path: path.stat().st_mtime_ns for path in dates}
 
     call("./run.sh", *options, "--stage", "9")
+    assert "Figure 3" in (tmp_path / "exp/report.html").read_text()
+    call("./run.sh", *options, "--stage", "8", "--experiments", "false")
     assert "Figure 3" not in (tmp_path / "exp/report.html").read_text()
     assert not (tmp_path / "exp/report/subsets.svg").exists()
