@@ -34,6 +34,8 @@ _COUNTED = ("aac", "ac3", "dts", "eac3", "loas", "mp3", "ogg")  # their timestam
 _OGG_START = b"OggS\0\2"
 _OGG_PAGE_BYTES = 65307  # at most
 _GAPS = "audio is missing; silence keeps its place"
+# Before 19, which needs Python 3.11, PyAV refuses a file whose tags are not UTF-8.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 Faults = dict[str, float]  # each kind that was met, and the time at which it first was
 Piece = av.AudioFrame | float  # sound, or seconds of silence
@@ -75,7 +77,7 @@ def _open(file: IO[bytes], name: str, options: dict[str, str], stack: ExitStack)
     # With no protocol allowed, a playlist cannot make FFmpeg open other files or addresses.
     options = options | {"protocol_whitelist": "none"}
     try:
-        return stack.enter_context(av.open(stream, "r", container_options=options, metadata_errors="ignore"))
+        return stack.enter_context(av.open(stream, "r", container_options=options, **_ANY_TAGS))
     except (av.FFmpegError, OSError) as error:
         raise LidkitError(f"not audio, or damaged ({error.strerror})") from None
 
@@ -83,7 +85,7 @@ def _open(file: IO[bytes], name: str, options: dict[str, str], stack: ExitStack)
 def _track(container: InputContainer, name: str) -> av.AudioStream:
     if not (tracks := [track for track in container.streams.audio if track.codec_context]):
         raise LidkitError("no audio: it has no sound track that can be decoded")
-    chosen = max(tracks, key=lambda track: (Disposition.default in track.disposition, track.channels))
+    chosen = max(tracks, key=lambda track: (Disposition.default in track.disposition, track.codec_context.channels))
     if (count := len(container.streams.audio)) > 1:
         number = container.streams.audio.index(chosen) + 1
         note(f"{name} (track {number} of {count})", "several sound tracks; the default one is read")
@@ -115,7 +117,7 @@ def _play(
 ) -> Generator[Piece, None, tuple[float, int | None]]:
     """A track's sound from `time` on. Returns the time at its end, and the last byte reached if reading broke off."""
     origin = (container.start_time or 0) / av.time_base
-    timed, clock_rate = True, track.sample_rate if container.format.name in _COUNTED else None
+    timed, clock_rate = True, track.codec_context.sample_rate if container.format.name in _COUNTED else None
     spliced = av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
     longest = _SPLICE if spliced else min((container.duration or 0) / av.time_base or _LONGEST_GAP, _DAY)
     if track.codec_context.name == "flac":
@@ -124,7 +126,7 @@ def _play(
     try:
         for packet in _packets(container):
             if packet.pts is not None:
-                last[packet.stream.index] = packet
+                last[packet.stream_index] = packet
             if packet.stream is not track:
                 continue
             position = packet.pos or position
@@ -174,7 +176,7 @@ def _packets(container: InputContainer) -> Iterator[av.Packet]:
 def _declared_duration(container: InputContainer, track: av.AudioStream) -> float:
     """0 unless it is the file's own word: FFmpeg guesses the others from the file's size."""
     duration, kind = (container.duration or 0) / av.time_base, container.format.name
-    beyond_size = kind == "mp3" and duration * (track.bit_rate or 0) / 8 > (container.size or 0)
+    beyond_size = kind == "mp3" and duration * (track.codec_context.bit_rate or 0) / 8 > (container.size or 0)
     return duration if beyond_size or kind.startswith(("matroska", "mov", "flac", "flv", "wv")) else 0
 
 
