@@ -7,7 +7,7 @@ train_ubms() {
   for row in "$@"; do
     read -r name seed features window home _ <<<"$row"
     start steps/train_ubm.py "${jobs[@]}" --device "$device" --sdc-config "$sdc_config" --num-gauss "$num_gauss" \
-      --seed "$seed" "$exp/$features/train/$window" "$exp/$home/ubm/$name"
+      --num-iters "$ubm_iters" --seed "$seed" "$exp/$features/train/$window" "$exp/$home/ubm/$name"
   done
 }
 
@@ -19,7 +19,8 @@ train_extractors() {
       start steps/import_front_end.py --sets "$data/sets" "$front_ends_from" "$name" "$exp/$home/extractor/$name"
     else
       start steps/train_extractor.py "${jobs[@]}" --device "$device" --ivector-dim "$ivector_dim" --seed "$seed" \
-        --max-memory "$max_memory" --posterior-scale "$posterior_scale" --ridge "$ridge" --targets "$data/sets/targets" \
+        --num-iters "$extractor_iters" --posterior-scale "$posterior_scale" --ridge "$ridge" \
+        --max-memory "$max_memory" --targets "$data/sets/targets" \
         "$exp/$home/ubm/$name" "$exp/$features/train/$window" "$exp/$home/extractor/$name"
     fi
   done

@@ -1,17 +1,18 @@
 #!/usr/bin/env python3
 """List the segments that every system will turn into vectors: each utterance whole, and short cuts of it.
 
-Training cuts hold the given seconds of speech each, and an utterance gives as many as it can. A test
-utterance gives one cut of each length: its middle, pauses included. One that is too short stays whole at the
-shortest length and is left out at the others. Test data with utt2condition already has its durations, and is
-not cut. With --kind others, the list has only training cuts, of the languages outside --targets, if there are any.
+Training cuts hold the given seconds of speech each, and an utterance gives as many as it can. Perturbed copies
+together add about as many cuts as their originals have. A test utterance gives one cut of each length: its middle,
+pauses included. One that is too short stays whole at the shortest length and is left out at the others. Test data with
+utt2condition already has its durations, and is not cut.
+
+With --kind others, the list has only training cuts, of the languages outside --targets, if there are any.
 
 Example:
     steps/make_cuts.py --kind test data/test exp/mfcc/test/w20 exp/cuts/test
 """
 
 import logging
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,7 @@ def cut_all(data: DataDir, features: FeatureDir, cutter: cutting.Cutter, limit: 
         for condition, name, cut in cutter(utterance, speech, features.frames_per_second):
             found[condition][name] = cut
     return {
-        condition: {name: listed[name] for name in sorted(listed, key=lambda n: zlib.crc32(n.encode()))[:limit]}
+        condition: {name: listed[name] for name in cutting.draw(data, listed)[:limit]}
         for condition, listed in found.items()
     }
 

@@ -14,14 +14,13 @@ from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
-
 from lidkit import script
 from lidkit.errors import LidkitError
 from lidkit.features.vad import EnergyVad
 from lidkit.frontends.cepstra import Analysis
 from lidkit.io import models
 from lidkit.io.archive import ArchiveWriter
+from lidkit.io.audio import AudioError
 from lidkit.io.conf import read_conf, read_mfcc
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import labels_only, table_files
@@ -41,12 +40,12 @@ def analyse(
     with ExitStack() as stack:
         writers = [stack.enter_context(ArchiveWriter(folder / name)) for name in names]
         for utterance, samples in utterances.read_perturbed(data, rate):
-            found = analyse_all(analyses.values(), samples) if isinstance(samples, np.ndarray) else str(samples)
+            found = str(samples) if isinstance(samples, AudioError) else analyse_all(analyses.values(), samples)
             if isinstance(found, str):
                 skipped[utterance] = found
                 continue
             for writer, array in zip(writers, chain(*found), strict=True):
-                writer.write(utterance, array.astype(np.float32, copy=False))
+                writer.write(utterance, array)
     return {name: writer.offsets for name, writer in zip(names, writers, strict=True)}, skipped
 
 

@@ -1,6 +1,9 @@
 #!/usr/bin/env python3
 """Train the total-variability matrix by EM with minimum divergence, on whole utterances.
 
+It starts from the principal components of a sample, and takes the iterations that the amount of speech repays. With a
+number for --num-iters, it starts from noise as the papers do.
+
 A long utterance, such as a whole call, counts as several of up to four minutes; in a small corpus, of down to
 20 s. OUT/final.json holds the UBM too, and is all that steps/extract_vectors.py needs.
 
@@ -14,7 +17,7 @@ from lidkit import script
 from lidkit.errors import LidkitError
 from lidkit.frontends import devices
 from lidkit.frontends.ivector.pooling import Ubm
-from lidkit.frontends.ivector.variability import ITERATIONS, POSTERIOR_SCALE, RIDGE
+from lidkit.frontends.ivector.variability import POSTERIOR_SCALE, RIDGE
 from lidkit.io import models
 from lidkit.jobs.freshness import digest
 from lidkit.jobs.runners.memory import memory_limit, parse_size
@@ -27,11 +30,11 @@ from lidkit.recipe.shares import choose_segments
 def main() -> None:
     parser = script.parser(__doc__)
     parser.add_argument("--ivector-dim", type=script.size, default="auto", help="auto suits the amount of data")
-    parser.add_argument("--num-iters", type=script.positive, default=ITERATIONS, help="EM iterations")
+    parser.add_argument("--num-iters", type=script.size, default="auto", help="EM iterations; the papers have 5")
     parser.add_argument("--targets", type=Path, help="a list of the languages to train on (default: all)")
     parser.add_argument("--max-memory", default="", help="a job's limit, such as 4G (default: this machine's)")
     parser.add_argument("--max-disk", default="8G", help="for statistics; each iteration makes the rest afresh")
-    parser.add_argument("--seed", type=int, default=0, help="for the first matrix")
+    parser.add_argument("--seed", type=int, default=0, help="for the sample, or the noise")
     parser.add_argument(
         "--posterior-scale", type=float, default=POSTERIOR_SCALE, help="what a frame counts for; 1 is the textbook's"
     )

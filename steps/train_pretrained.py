@@ -49,8 +49,7 @@ def choose(encoder: Encoder, chosen: DataDir, parts: Iterable[dict[str, training
 
 
 def keep(kept: Kept, share: AudioShare, device: str) -> dict[str, Path]:
-    files = ((name, kept.keep(kept.split(samples)[0], device)) for name, samples in share.read(kept.sample_rate))
-    return {name: file for name, file in files if file}
+    return {name: file for name, piece in share.read_first(kept) if (file := kept.keep(piece, device))}
 
 
 def train(encoder: Encoder, chosen: DataDir, parts: Iterable[dict[str, Path]], seed: int, out: Path) -> None:

@@ -1,9 +1,7 @@
 import os
-import sys
 
 import numpy as np
 import pytest
-from conftest import call
 from numpy.testing import assert_allclose, assert_array_equal
 
 from lidkit.errors import LidkitError
@@ -167,16 +165,3 @@ def test_a_failed_writer_leaves_nothing(tmp_path):
     with pytest.raises(LidkitError, match="'a b' cannot be a key"):
         write(tmp_path / "a.ark", {"a": MATRIX, "a b": MATRIX})
     assert not list(tmp_path.iterdir())
-
-
-def test_kaldi_io_prints_nothing_and_leaves_the_environment_alone(tmp_path):
-    program = """
-import os, sys, numpy
-before = dict(os.environ)
-from lidkit.io.archive import ArchiveWriter
-with ArchiveWriter(sys.argv[1]) as writer:
-    writer.write("a", numpy.ones(2))
-assert "kaldi_io" in sys.modules and dict(os.environ) == before
-"""
-    done = call(sys.executable, "-c", program, tmp_path / "a.ark")
-    assert done.stdout + done.stderr == ""

@@ -6,6 +6,8 @@ import zlib
 import numpy as np
 
 from lidkit.errors import LidkitError
+from lidkit.features.long import Long, joined
+from lidkit.features.pieces import split
 
 NONE = "none"
 SNR_DB = (8, 25)
@@ -22,24 +24,26 @@ def speed_of(perturbation: str) -> float:
     return float(match[1])
 
 
-def perturb(samples: np.ndarray, rate: int, perturbation: str, name: str) -> np.ndarray:
-    """(samples,) -> (samples,). What is random depends on the utterance's `name` alone."""
+def perturb(samples: Long, rate: int, perturbation: str, name: str) -> Long:
+    """(samples,) -> (samples,), piece by piece. What is random depends on the utterance's `name` alone."""
     if perturbation == NONE or len(samples) < 2:
         return samples
-    generator = np.random.default_rng(zlib.crc32(name.encode()))
+    generator, pieces = np.random.default_rng(zlib.crc32(name.encode())), map(np.asarray, split(samples, rate))
     if perturbation == "noise":
-        return samples + np.resize(_coloured_noise(generator), len(samples)) * samples.std()
+        noise = _coloured_noise(generator)
+        return joined(piece + np.resize(noise, len(piece)) * piece.std() for piece in pieces)
     if perturbation == "reverb":
-        return _convolve(samples, _room(generator, rate))
+        room = _room(generator, rate)
+        return joined(_convolve(piece, room) for piece in pieces)
     import soxr
 
-    return soxr.resample(samples, rate * speed_of(perturbation), rate)
+    return joined(soxr.resample(piece, rate * speed_of(perturbation), rate) for piece in pieces)
 
 
 def _coloured_noise(generator: np.random.Generator) -> np.ndarray:
     """A loop of noise, anywhere from white to brown, at a level relative to a signal of unit power."""
-    spectrum = np.fft.rfft(generator.standard_normal(2**16))
-    noise = np.fft.irfft(spectrum * (np.arange(len(spectrum)) + 75.0) ** -generator.uniform(0, 1))
+    spectrum = generator.standard_normal(2**16 + 2, np.float32).view(np.complex64)
+    noise = np.fft.irfft(spectrum * (np.arange(len(spectrum), dtype=np.float32) + 75) ** -generator.uniform(0, 1))
     return (noise / noise.std() * 10 ** (-generator.uniform(*SNR_DB) / 20)).astype(np.float32)
 
 
@@ -53,5 +57,7 @@ def _room(generator: np.random.Generator, rate: int) -> np.ndarray:
 
 
 def _convolve(samples: np.ndarray, response: np.ndarray) -> np.ndarray:
-    size = 1 << (len(samples) + len(response)).bit_length()
-    return np.fft.irfft(np.fft.rfft(samples, size) * np.fft.rfft(response, size))[: len(samples)].astype(np.float32)
+    from scipy import fft  # scipy.signal takes a second to import
+
+    size = fft.next_fast_len(len(samples) + len(response), real=True)
+    return fft.irfft(fft.rfft(samples, size) * fft.rfft(response.astype(np.float32), size), size)[: len(samples)]

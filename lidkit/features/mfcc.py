@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lidkit.errors import LidkitError
+from lidkit.features.long import Long
 
 BLOCK = 384  # frames at a time: they stay in the cache
 EPSILON = np.finfo(np.float32).eps
@@ -48,9 +49,9 @@ class Mfcc:
         if not 1 <= self.num_ceps <= self.num_mel_bins:
             raise LidkitError("--num-ceps must be between 1 and --num-mel-bins")
 
-    def __call__(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(samples,) on the 16-bit scale -> cepstra (frames, num_ceps) and log energy (frames,)."""
-        frames = self._frames(samples)
+    def __call__(self, samples: Long, part: range | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """(samples,) on the 16-bit scale -> cepstra (frames, num_ceps) and log energy (frames,), of all or a `part`."""
+        frames = self._frames(samples, part or self.frames_of(len(samples)))
         cosines, sines, mel, dct = self._matrices
         cepstra = np.empty((len(frames), self.num_ceps), np.float32)
         energy = np.empty(len(frames), np.float32)
@@ -74,6 +75,13 @@ class Mfcc:
             cepstra[:, 0] = log_energy
         return cepstra, log_energy
 
+    def frames_of(self, samples: int) -> range:
+        """The numbers of the frames that so many samples give."""
+        length, shift = self.window_samples, self._samples(self.frame_shift)
+        if samples < length:
+            return range(0)
+        return range(1 + (samples - length) // shift if self.snip_edges else (samples + shift // 2) // shift)
+
     @property
     def window_samples(self) -> int:
         return self._samples(self.frame_length)
@@ -85,19 +93,19 @@ class Mfcc:
     def _samples(self, milliseconds: float) -> int:
         return int(self.sample_frequency * milliseconds / 1000)
 
-    def _frames(self, samples: np.ndarray) -> np.ndarray:
-        """A (frames, window) view of the dithered signal."""
+    def _frames(self, samples: Long, part: range) -> np.ndarray:
+        """A (frames, window) view of the dithered signal, which is mirrored at its ends."""
         length, shift = self.window_samples, self._samples(self.frame_shift)
-        if len(samples) < length:
+        if not part:
             return np.empty((0, length), np.float32)
-        samples = np.asarray(samples, np.float32)
+        start = part.start * shift + (0 if self.snip_edges else shift // 2 - length // 2)
+        stop = start + (len(part) - 1) * shift + length
+        signal = np.asarray(samples[max(start, 0) : stop + length], np.float32)
         if self.dither:
-            samples = samples + np.float32(self.dither) * np.resize(_dither_noise(), len(samples))
-        if self.snip_edges:
-            return sliding_window_view(samples, length)[::shift]
-        count, margin = (len(samples) + shift // 2) // shift, max(length, shift)
-        padded = np.pad(samples, margin, mode="symmetric")[margin + shift // 2 - length // 2 :]
-        return sliding_window_view(padded, length)[::shift][:count]
+            signal = _dithered(signal, max(start, 0), self.dither)
+        if start < 0 or stop > len(samples):
+            signal = np.concatenate([signal[: max(-start, 0)][::-1], signal, signal[-length:][::-1]])
+        return sliding_window_view(signal, length)[::shift][: len(part)]
 
     @cached_property
     def _matrices(self) -> tuple[np.ndarray, ...]:
@@ -140,6 +148,15 @@ class Mfcc:
         if not filters.any(axis=0).all():
             raise LidkitError("a mel filter holds no DFT bin: lower --num-mel-bins or raise --min-dft-length")
         return filters
+
+
+def _dithered(signal: np.ndarray, start: int, level: float) -> np.ndarray:
+    """A copy of samples that begin `start` samples in, with a loop of noise added."""
+    signal, noise = signal.copy(), np.float32(level) * _dither_noise()
+    for at in range(-(start % len(noise)), len(signal), len(noise)):
+        part = signal[max(at, 0) : at + len(noise)]
+        part += noise[max(-at, 0) :][: len(part)]
+    return signal
 
 
 @cache

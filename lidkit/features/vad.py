@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 SILENT_POWER = 4  # mean square on the 16-bit scale: 84 dB below full scale, and above the dither
 DECIBELS = 10 / np.log(10)  # in a unit of natural-log energy
@@ -111,7 +110,8 @@ def _follow_speech(levels: np.ndarray, loud: float) -> tuple[np.ndarray, np.ndar
 def _running_quantile(values: np.ndarray, size: int) -> np.ndarray:
     """Of the `size` values around each. At the ends the window moves inwards."""
     size = min(size, len(values))
-    quantiles = np.sort(sliding_window_view(values, size), axis=1)[:, round(QUANTILE * (size - 1))]
+    windows = values[np.arange(len(values) - size + 1)[:, None] + np.arange(size)]
+    quantiles = np.sort(windows, axis=1)[:, round(QUANTILE * (size - 1))]
     return quantiles.take(np.arange(len(values)) - size // 2, mode="clip")
 
 

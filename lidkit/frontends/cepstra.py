@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lidkit.features.long import Long, joined
 from lidkit.features.mfcc import Mfcc
 from lidkit.features.pieces import split
 from lidkit.features.sdc import Sdc
@@ -19,12 +20,18 @@ class Analysis:
     mfcc: Mfcc
     vad: EnergyVad | None  # None where the decisions came from elsewhere
 
-    def __call__(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, samples: Long) -> tuple[Long, np.ndarray]:
         """(samples,) -> cepstra (frames, N) and speech (frames,) booleans."""
-        assert self.vad, "features made with an external VAD cannot be made again from audio alone"
-        cepstra, log_energy = self.mfcc(samples)
-        decisions = [self.vad(piece, self.mfcc.window_samples) for piece in split(log_energy, frame_rate(self))]
-        return cepstra, np.concatenate(decisions)
+        decisions = []
+
+        def pieces() -> Iterator[np.ndarray]:
+            assert self.vad, "features made with an external VAD cannot be made again from audio alone"
+            for part in split(self.mfcc.frames_of(len(samples)), frame_rate(self)):
+                cepstra, log_energy = self.mfcc(samples, part)
+                decisions.append(self.vad(log_energy, self.mfcc.window_samples))
+                yield cepstra
+
+        return joined(pieces()), np.concatenate(decisions)
 
 
 def frame_rate(analysis: Analysis | None) -> float:
@@ -51,14 +58,15 @@ class Cepstra(Source):
         assert self.analysis
         return self.stack(*self.analysis(samples))
 
-    def stack(self, cepstra: np.ndarray, speech: np.ndarray) -> Frames:
+    def stack(self, cepstra: Long, speech: np.ndarray) -> Frames:
         """Of one piece's cepstra (frames, N) and speech (frames,)."""
-        values, rate = self.sdc(cepstra, speech), frame_rate(self.analysis)
+        values, rate = self.sdc(np.asarray(cepstra), speech), frame_rate(self.analysis)
         return Frames(values, len(values) / rate, np.flatnonzero(speech)[: len(values)] / rate)
 
-    def recall(self, cepstra: np.ndarray, speech: np.ndarray) -> Iterator[Streams]:
+    def recall(self, cepstra: Long, speech: np.ndarray) -> Iterator[Streams]:
         """What hearing a segment would give, from its stored features."""
-        for piece in zip(*(split(values, frame_rate(self.analysis)) for values in (cepstra, speech)), strict=True):
+        rate = frame_rate(self.analysis)
+        for piece in zip(split(cepstra, rate), split(speech, rate), strict=True):
             yield {MAIN: self.stack(*piece)}
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lidkit.features.pieces import Rows
 from lidkit.frontends.devices import CPU
 from lidkit.frontends.protocol import Frames, Source, Streams
 from lidkit.io.files import atomic
@@ -24,7 +25,7 @@ class Kept(Source):
     def __post_init__(self) -> None:
         object.__setattr__(self, "sample_rate", self.source.sample_rate)
 
-    def split(self, samples: np.ndarray) -> list[np.ndarray]:
+    def split(self, samples: Rows) -> list[Rows]:
         return self.source.split(samples)
 
     def hear(self, pieces: Iterable[np.ndarray], device: str = CPU) -> Iterator[Streams]:

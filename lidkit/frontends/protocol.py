@@ -13,6 +13,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from lidkit.features import pieces
+from lidkit.features.long import Long
+from lidkit.features.pieces import Rows
 from lidkit.frontends.devices import CPU
 
 MAIN = "frames"  # the stream of a source that has only one
@@ -51,7 +53,7 @@ class Source:
         """Each piece's streams, in order. A source that has several, or works in batches, defines this instead."""
         return ({MAIN: self.frames(piece)} for piece in pieces)
 
-    def split(self, samples: np.ndarray) -> list[np.ndarray]:
+    def split(self, samples: Rows) -> list[Rows]:
         """The pieces that a segment is heard in: at least one."""
         return pieces.split(samples, self.sample_rate)
 
@@ -107,7 +109,7 @@ class FrontEnd:
 
 
 def hear_segments(
-    source: Source, segments: Iterable[tuple[str, np.ndarray]], device: str = CPU
+    source: Source, segments: Iterable[tuple[str, Long]], device: str = CPU
 ) -> Iterator[tuple[str, Iterable[Streams]]]:
     """Each named segment with the streams of its pieces, which must be used up before the next is taken."""
     waiting: deque[tuple[str, int]] = deque()  # a source that fills batches reads ahead
@@ -116,7 +118,7 @@ def hear_segments(
         for name, samples in segments:
             parts = source.split(samples)
             waiting.append((name, len(parts)))
-            yield from parts
+            yield from map(np.asarray, parts)
 
     for first in (heard := source.hear(all_pieces(), device)):
         name, count = waiting.popleft()

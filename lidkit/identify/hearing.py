@@ -12,6 +12,7 @@ from lidkit.identify import timeline
 from lidkit.identify.answers import Candidates, Identification, Result, Stretch, ranked, shares_of
 from lidkit.identify.gate import speech_spans
 from lidkit.identify.sources import EACH, Audio, Channel
+from lidkit.identify.threads import one_thread
 from lidkit.io.audio import AudioError
 from lidkit.model import Model
 
@@ -66,6 +67,7 @@ class Question:
             return [error]
         return channels or self.hear(np.empty((0, 1)), 0, [])
 
+    @one_thread()
     def hear(self, piece: np.ndarray, start: int, channels: list[Heard]) -> list[Heard]:
         """Add (samples, channels), which begin `start` samples in, to what was heard before, if anything was."""
         numbers = range(1, piece.shape[1] + 1) if self.channel == EACH else [self.channel]
@@ -113,6 +115,7 @@ class Question:
             heard.times.append(start / self.rate + np.array([times for times, _ in batch]))
             heard.scores.append((logs - self.candidates.log_priors) * (seconds > 0)[:, None])
 
+    @one_thread()
     def _score(self, segments: list[Summaries]) -> tuple[np.ndarray, np.ndarray]:
         """Log posteriors (segments, candidates), and seconds of speech (segments,)."""
         stacked = [np.stack(summaries) for summaries in zip(*segments, strict=True)]

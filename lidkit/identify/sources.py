@@ -12,9 +12,10 @@ import numpy as np
 
 from lidkit.errors import LidkitError
 from lidkit.features.channels import mixed
+from lidkit.features.long import blocks_of
 from lidkit.features.pieces import PIECE_SECONDS
 from lidkit.features.resample import resample
-from lidkit.io.audio import FULL_SCALE, AudioError, Entry, open_audio, read_utterances, stream_audio, stream_channels
+from lidkit.io.audio import FULL_SCALE, AudioError, Entry, cut_utterances, open_audio, stream_audio, stream_channels
 from lidkit.io.audio.live import open_live
 from lidkit.io.datadir import DataDir
 
@@ -67,8 +68,8 @@ class Segments:
         return list(self.data.utt2spk)
 
     def parts(self, rate: int, channel: Channel) -> Iterator[Part]:
-        for utterance, samples in read_utterances(self.data, rate, partial(_read, min(self.data.wav), channel)):
-            yield utterance, samples if isinstance(samples, AudioError) else [samples]
+        for utterance, samples in cut_utterances(self.data, rate, partial(_read, min(self.data.wav), channel)):
+            yield utterance, samples if isinstance(samples, AudioError) else blocks_of(samples)
 
 
 @dataclass(frozen=True)

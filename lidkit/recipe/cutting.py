@@ -1,5 +1,7 @@
 """The segments that systems hear: each utterance whole, and short cuts of it."""
 
+import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -7,9 +9,10 @@ import numpy as np
 
 from lidkit.features import cuts
 from lidkit.io.datadir import DataDir
-from lidkit.io.datadir.origins import WHOLE, Cut, suffix_mark
+from lidkit.io.datadir.origins import WHOLE, Cut, originals, suffix_mark
 
 DURATIONS = (3, 10, 30)  # seconds
+LEAST_FROM_COPIES = 32  # cuts of one language and duration
 Cuts = dict[str, dict[str, Cut]]  # by condition, and then by name
 
 
@@ -34,6 +37,22 @@ class Cutter(NamedTuple):
                 continue
             for name, (start, end) in spans.items():
                 yield f"{seconds}s", name, Cut(utterance, round(start / rate, 3), round(end / rate, 3))  # as written
+
+
+def draw(data: DataDir, listed: dict[str, Cut]) -> list[str]:
+    """Cuts in an order that is random, but set by their names.
+
+    Those of perturbed copies repeat the same words. So a language gets only as many of them as of its originals.
+    """
+    plain, drawn = set(originals(data)), []
+    allowed = Counter(data.utt2lang.get(cut.utterance) for cut in listed.values() if cut.utterance in plain)
+    taken: Counter[str | None] = Counter()
+    for name in sorted(listed, key=lambda name: zlib.crc32(name.encode())):
+        language, is_copy = data.utt2lang.get(listed[name].utterance), listed[name].utterance not in plain
+        if not is_copy or taken[language] < max(allowed[language], LEAST_FROM_COPIES):
+            drawn.append(name)
+            taken[language] += is_copy
+    return drawn
 
 
 def _own_conditions(data: DataDir, kind: str) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import itertools
 import logging
 import math
+import random
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from lidkit.errors import LidkitError
 from lidkit.frontends import devices
 from lidkit.frontends.ivector import sizes, variability
 from lidkit.frontends.ivector.pooling import IVector, Ubm
+from lidkit.frontends.ivector.schedule import Schedule
 from lidkit.frontends.ivector.variability import Accumulators, TotalVariability
 from lidkit.frontends.protocol import FrontEnd
 from lidkit.io import models
@@ -32,7 +34,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Training:
     rank: int | None  # None suits the amount of data
-    iterations: int
+    iterations: int | None  # from noise; None starts from principal components, and suits the amount of data
     posterior_scale: float
     ridge: float  # in frames
     seed: int
@@ -41,16 +43,16 @@ class Training:
         self, step: Step, ubm: Ubm, features: FeatureDir, data: DataDir, device: str, memory: float, disk: float
     ) -> None:
         """Train on the utterances of `data`, within these limits in bytes on a job's memory and on the disk."""
-        longest, rank = self._sizes(ubm, features, data)
+        longest, rank, schedule = self._sizes(ubm, features, data)
         memory, gpu, heard = _require_memory(ubm, rank, memory), devices.is_gpu(device), hashed(features.data)
 
         def front_end(model: TotalVariability) -> FrontEnd:
             return FrontEnd(ubm.source, IVector(ubm.gmm, model), heard=heard)
 
-        def improve(iteration: int, model: Path) -> tuple[FrontEnd, list[float]]:
-            name = f"acc.{iteration}"
+        def improve(objectives: list[float], model: Path) -> tuple[FrontEnd, list[float]]:
+            name = f"acc.{(iteration := len(objectives) + 1)}"
             if len(stored) == 1:
-                task = model, stored[0], self.iterations - iteration + 1, self.ridge, device
+                task = model, stored[0], schedule, objectives, self.ridge, device
                 improved, objectives = step.run(name, _iterate_alone, *task, memory=memory, gpu=gpu)
                 return front_end(improved), objectives
             parts = step.map(name, _accumulate, [(model, share, device) for share in stored], memory, gpu)
@@ -59,24 +61,39 @@ class Training:
                 (parts, range(*ends), self.ridge * self.posterior_scale, device) for ends in itertools.pairwise(edges)
             ]
             pieces, (objective, *_) = zip(*step.map(f"update.{iteration}", _update, tasks, memory, gpu), strict=True)
-            return front_end(TotalVariability(np.concatenate(pieces), self.posterior_scale)), [objective]
+            return front_end(TotalVariability(np.concatenate(pieces), self.posterior_scale)), [*objectives, objective]
+
+        def start() -> TotalVariability:
+            if self.iterations:
+                return TotalVariability.random((*ubm.gmm.means.shape, rank), self.seed, self.posterior_scale)
+            task = stored, rank, self.posterior_scale, device
+            return step.run("start", _principal, *task, memory=memory, gpu=gpu)
 
         with step:
-            stored = statistics.store_in_jobs(step, ubm, features, list(data.utt2spk), longest, disk, device)
+            # In any number of shares, the first utterances are then the same fair sample.
+            shuffled = random.Random(self.seed).sample(list(data.utt2spk), len(data.utt2spk))
+            stored = statistics.store_in_jobs(step, ubm, features, shuffled, longest, disk, device)
             if not (first := em.checkpoint(step, 0)).exists():
-                shape = (*ubm.gmm.means.shape, rank)
-                models.save(first, front_end(TotalVariability.random(shape, self.seed, self.posterior_scale)))
-            em.iterate(step, self.iterations, improve)
+                models.save(first, front_end(start()))
+            em.iterate(step, schedule.ended, improve)
 
-    def _sizes(self, ubm: Ubm, features: FeatureDir, data: DataDir) -> tuple[int, int]:
-        """The frames in the longest piece of an utterance, and the rank."""
-        lengths = [len(features[utterance].speech()) for utterance in originals(data)]
+    def _sizes(self, ubm: Ubm, features: FeatureDir, data: DataDir) -> tuple[int, int, Schedule]:
+        """The frames in the longest piece of an utterance, the rank, and the iterations."""
+        decisions = (features[utterance].speech() for utterance in originals(data))
+        lengths, spoken = zip(*((len(speech), int(speech.sum())) for speech in decisions), strict=True)
         longest, rank = sizes.piece_frames(sum(lengths)), self.rank
         if rank is None:
             count = sum(math.ceil(length / longest) for length in lengths)
             rank = sizes.rank_for(count, len(data.utt2spk) / len(lengths), ubm.gmm.means.size)
             log.info(f"chose {rank} dimensions for {count} utterances")
-        return longest, rank
+        if self.iterations:
+            return longest, rank, Schedule(self.iterations)
+        return longest, rank, Schedule.for_extractor(sum(spoken), ubm.gmm.means.size * rank)
+
+
+def _principal(shares: list[Statistics], rank: int, posterior_scale: float, device: str) -> TotalVariability:
+    pieces = (piece for share in shares for batch in share.batches(device) for piece in batch)
+    return TotalVariability.principal(pieces, sizes.START, rank, posterior_scale)
 
 
 def _load(model: Path) -> TotalVariability:
@@ -96,14 +113,14 @@ def _update(results: Iterable[Accumulators], gaussians: range, ridge: float, dev
 
 
 def _iterate_alone(
-    file: Path, share: Statistics, most: int, ridge: float, device: str
+    file: Path, share: Statistics, schedule: Schedule, objectives: list[float], ridge: float, device: str
 ) -> tuple[TotalVariability, list[float]]:
     """A lone job has nobody to pass accumulators to, so it does whole iterations until a checkpoint is due."""
-    deadline, model, objectives = time.monotonic() + em.QUIET_SECONDS, _load(file), list[float]()
-    while len(objectives) < most and (not objectives or time.monotonic() < deadline):
+    deadline, model = time.monotonic() + em.QUIET_SECONDS, _load(file)
+    while True:
         model, objective = model.improve(share.batches(device), ridge, device)
-        objectives.append(objective)
-    return model, objectives
+        if schedule.ended(objectives := [*objectives, objective]) or time.monotonic() > deadline:
+            return model, objectives
 
 
 def _require_memory(ubm: Ubm, rank: int, limit: float) -> float:

@@ -14,6 +14,7 @@ import numpy as np
 from lidkit.corpora.data import read_data
 from lidkit.errors import LidkitError
 from lidkit.evaluation.scoring import check_case
+from lidkit.features.long import Long
 from lidkit.features.mfcc import Mfcc
 from lidkit.features.vad import EnergyVad
 from lidkit.frontends import devices
@@ -21,7 +22,7 @@ from lidkit.frontends.cepstra import Analysis, Cepstra, frame_rate
 from lidkit.frontends.ivector import sizes
 from lidkit.frontends.protocol import FrontEnd, Source, Streams, summarize
 from lidkit.io import models, owned
-from lidkit.io.audio import read_utterances
+from lidkit.io.audio import AudioError, cut_utterances
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import WHOLE, Cut
 from lidkit.io.tables import read_language_map
@@ -122,9 +123,9 @@ def _summaries(
     analyses, sources = _analyses(model), list(dict.fromkeys(front_end.source for front_end in model.front_ends))
     rate, per_second = analyses[0].mfcc.sample_frequency, frame_rate(analyses[0])
     rates = list(dict.fromkeys([rate, *(source.sample_rate for source in sources)]))
-    for read in zip(*(read_utterances(data, each) for each in rates), strict=True):
+    for read in zip(*(cut_utterances(data, each) for each in rates), strict=True):
         utterance, samples = read[0]
-        found = analyse_all(analyses, samples) if isinstance(samples, np.ndarray) else str(samples)
+        found = str(samples) if isinstance(samples, AudioError) else analyse_all(analyses, samples)
         if isinstance(found, str):
             share.skipped[utterance], found = found, [(np.empty((0, 0)), np.empty(0, bool))] * len(analyses)
         features = dict(zip(analyses, found, strict=True))
@@ -135,7 +136,8 @@ def _summaries(
             for source in sources:
                 heard: Iterable[Streams]
                 if isinstance(source, Cepstra) and source.analysis in features:  # a cut keeps its utterance's VAD
-                    heard = source.recall(*(values[cut.span(per_second)] for values in features[source.analysis]))
+                    cepstra, speech = features[source.analysis]
+                    heard = source.recall(cepstra[cut.span(per_second)], speech[cut.span(per_second)])
                 else:
                     heard = _from_audio(source, read[rates.index(source.sample_rate)][1], cut, device)
                 sharing = [front_end for front_end in model.front_ends if front_end.source == source]
@@ -143,9 +145,9 @@ def _summaries(
             yield [summaries[front_end] for front_end in model.front_ends]
 
 
-def _from_audio(source: Source, samples: np.ndarray | Exception, cut: Cut, device: str) -> Iterable[Streams]:
-    part = samples[cut.span(source.sample_rate)] if isinstance(samples, np.ndarray) else np.empty(0, np.float32)
-    return source.hear(source.split(part), device)
+def _from_audio(source: Source, samples: Long | AudioError, cut: Cut, device: str) -> Iterable[Streams]:
+    part = np.empty(0, np.float32) if isinstance(samples, AudioError) else samples[cut.span(source.sample_rate)]
+    return source.hear(map(np.asarray, source.split(part)), device)
 
 
 def _analyses(model: Model) -> list[Analysis]:

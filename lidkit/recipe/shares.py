@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from lidkit.errors import LidkitError, some
+from lidkit.features.long import Long
 from lidkit.frontends.cepstra import Cepstra, frame_rate
 from lidkit.frontends.protocol import Source, Streams, hear_segments
 from lidkit.io.datadir import DataDir
@@ -40,26 +41,29 @@ class AudioShare:
             for share in shares
         ]
 
-    def read(self, rate: int) -> Iterator[tuple[str, np.ndarray]]:
+    def read(self, rate: int) -> Iterator[tuple[str, Long]]:
         """Each segment with its samples, of which an unreadable one has none."""
-        from lidkit.io.audio import read_utterances
+        from lidkit.io.audio import AudioError, cut_utterances
 
         segments = defaultdict(list)
         for segment, cut in self.cuts.items():
             segments[cut.utterance].append(segment)
-        for utterance, samples in read_utterances(self.data, rate):
-            if not isinstance(samples, np.ndarray):
+        for utterance, samples in cut_utterances(self.data, rate):
+            if isinstance(samples, AudioError):
                 self.unreadable[utterance], samples = str(samples), np.empty(0, np.float32)
             for segment in segments[utterance]:
                 yield segment, samples[self.cuts[segment].span(rate)]
+
+    def read_first(self, source: Source) -> Iterator[tuple[str, np.ndarray]]:
+        """Each segment with the samples of its first piece: a sample needs no more."""
+        return ((name, np.asarray(source.split(samples)[0])) for name, samples in self.read(source.sample_rate))
 
     def hear(self, source: Source, device: str) -> Heard:
         return hear_segments(source, self.read(source.sample_rate), device)
 
     def first_pieces(self, source: Source, device: str) -> Iterator[tuple[str, Streams]]:
-        """For each segment with speech, the streams of its first piece: a sample needs no more."""
-        firsts = ((name, source.split(samples)[0]) for name, samples in self.read(source.sample_rate))
-        for name, (streams,) in hear_segments(source, firsts, device):
+        """For each segment with speech, the streams of its first piece."""
+        for name, (streams,) in hear_segments(source, self.read_first(source), device):
             if any(frames.seconds for frames in streams.values()):
                 yield name, streams
 
@@ -84,7 +88,7 @@ class FeatureShare:
         return shares
 
     def hear(self, source: Cepstra, device: str) -> Heard:
-        read, nothing = lru_cache(1)(StoredFeatures.read), (np.empty((0, 0)), np.empty(0, bool))
+        read, nothing = lru_cache(1)(StoredFeatures.open), (np.empty((0, 0)), np.empty(0, bool))
         for name, cut in self.cuts.items():  # an utterance's cuts follow each other
             cepstra, speech = read(self.stored[cut.utterance]) if cut.utterance in self.stored else nothing
             frames = cut.span(frame_rate(source.analysis))

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from lidkit.errors import LidkitError
+from lidkit.features.pieces import split_at
 from lidkit.frontends import devices
 from lidkit.frontends.ivector import sizes
 from lidkit.frontends.ivector.pooling import Ubm
@@ -20,10 +21,11 @@ from lidkit.recipe.features import FeatureDir, StoredFeatures
 def _pieces(ubm: Ubm, utterances: Iterable[StoredFeatures], longest: int, device: str) -> Iterator[np.ndarray]:
     """(C, 1 + D) for each piece that has speech. An utterance is divided evenly into pieces of up to `longest`."""
     for stored in utterances:
-        cepstra, speech = stored.read()
+        cepstra, speech = stored.open()
         count = math.ceil(len(cepstra) / longest) or 1
-        for piece in zip(np.array_split(cepstra, count), np.array_split(speech, count), strict=True):
-            if (statistics := ubm.gmm.statistics(ubm.source.sdc(*piece), device))[:, 0].any():
+        edges = [len(cepstra) * number // count for number in range(1, count)]
+        for piece in zip(split_at(cepstra, edges), split_at(speech, edges), strict=True):
+            if (statistics := ubm.gmm.statistics(ubm.source.stack(*piece).values, device))[:, 0].any():
                 yield statistics
 
 

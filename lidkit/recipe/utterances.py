@@ -4,11 +4,10 @@ import logging
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import numpy as np
-
 from lidkit.errors import LidkitError, some
 from lidkit.features import augment
-from lidkit.io.audio import AudioError, read_utterances
+from lidkit.features.long import Long
+from lidkit.io.audio import AudioError, cut_utterances
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import originals
 from lidkit.io.datadir.wavscp import files_read
@@ -28,11 +27,11 @@ def audio_digest(data: DataDir) -> str:
     return freshness.digest([freshness.status(path) for entry in entries for path in files_read(entry)])
 
 
-def read_perturbed(data: DataDir, rate: int) -> Iterator[tuple[str, np.ndarray | AudioError]]:
+def read_perturbed(data: DataDir, rate: int) -> Iterator[tuple[str, Long | AudioError]]:
     """Each utterance's samples with its perturbation applied, or the reason why it has none."""
     kinds = data.extra.get("utt2perturbation", {})
-    for utterance, samples in read_utterances(data, rate):
-        if isinstance(samples, np.ndarray):
+    for utterance, samples in cut_utterances(data, rate):
+        if not isinstance(samples, AudioError):
             samples = augment.perturb(samples, rate, kinds.get(utterance, augment.NONE), utterance)
         yield utterance, samples
 

@@ -47,7 +47,7 @@ def _spectra(data: DataDir, utterances: list[str]) -> Iterator[np.ndarray]:
             samples = Cutter(stream_audio(data.wav[recording], rate), rate).cut(
                 start, min(end or np.inf, start + SECONDS)
             )
-            if (spectrum := long_term_spectrum(samples)) is not None:
+            if (spectrum := long_term_spectrum(np.asarray(samples))) is not None:
                 yield spectrum
 
 

@@ -26,8 +26,8 @@ NO_EFFECT = (*FOR_ONE_CALL, *CALLERS, "recipe", "defaults", "nj", "cmd", "device
 # The first stage whose results an option changes. For one that is not listed, it is stage 0.
 FIRST_STAGES = {
     1: "sample_rate windows mfcc_config vad_config max_skipped",
-    2: "sdc_config num_gauss front_ends_from",
-    3: "ivector_dim posterior_scale ridge",
+    2: "sdc_config num_gauss ubm_iters front_ends_from",
+    3: "ivector_dim extractor_iters posterior_scale ridge",
     5: "pretrained pretrained_layers front_ends vectors",
     6: "final_backends final_systems exemplars exemplars_train_on refit",
     8: "experiments external_vad",

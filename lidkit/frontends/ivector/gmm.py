@@ -10,6 +10,8 @@ from lidkit.frontends import devices
 from lidkit.frontends.devices import Array
 
 ITERATIONS = 4  # of EM over all the data
+# Stepwise EM: the frames for each Gaussian in a batch, and the batches at each smaller size and at the last.
+STEP_FRAMES, GROWING_STEPS, STEPS = 40, 6, 30
 BEAM = 7.0  # Gaussians this far below a frame's best, in nats, hold under 0.1 % of it each and are dropped
 TRAINING_BEAM = 5.0  # leaves about 12 of 1024 Gaussians, where Kaldi trains with 15
 VARIANCE_FLOOR = 0.01  # as a share of the variance of all frames
@@ -125,13 +127,33 @@ class Gmm:
         return Gmm(weights, means, self.variances[source])
 
 
+def _single(frames: np.ndarray) -> Gmm:
+    return Gmm(np.ones(1, np.float32), frames.mean(axis=0)[None], np.maximum(frames.var(axis=0), 1e-6)[None])
+
+
 def initialize(frames: np.ndarray, size: int, seed: int, frames_per_gaussian: int = 200, passes: int = 3) -> Gmm:
-    """Grow a mixture from one Gaussian by splitting and EM, on as many of the (frames, D) as each size needs."""
+    """A start for full EM. It grows by splitting and EM, on as many of the (frames, D) as each size needs."""
     generator = np.random.default_rng(seed)
     frames = frames[generator.permutation(len(frames))]
-    gmm = Gmm(np.ones(1, np.float32), frames.mean(axis=0)[None], np.maximum(frames.var(axis=0), 1e-6)[None])
+    gmm = _single(frames)
     while len(gmm.weights) < size:
         gmm = gmm.split(min(2 * len(gmm.weights), size), generator)
         for _ in range(passes):
             gmm = gmm.update(gmm.accumulate([frames[: max(frames_per_gaussian * len(gmm.weights), 10_000)]]))
+    return gmm
+
+
+def fit_stepwise(frames: np.ndarray, size: int, seed: int, device: str = devices.CPU) -> Gmm:
+    """A finished mixture, from an update after each small batch of the (frames, D) (Liang and Klein, 2009)."""
+    generator = np.random.default_rng(seed)
+    order, used = generator.permutation(len(frames)), 0
+    gmm = _single(frames[order[:10_000]])
+    while len(gmm.weights) < size:
+        gmm = gmm.split(min(2 * len(gmm.weights), size), generator)
+        batch, moments = min(max(STEP_FRAMES * len(gmm.weights), 1000), len(frames)), np.zeros(1)
+        for step in range(1, 1 + (STEPS if len(gmm.weights) == size else GROWING_STEPS)):
+            rows, used = order.take(np.arange(used, used + batch), mode="wrap"), used + batch
+            # Earlier batches fade ever more slowly: at first the mixture must move, and in the end settle.
+            moments = moments * (1 - step**-0.5) + gmm.accumulate([frames[rows]], device=device).moments
+            gmm = gmm.update(GmmStatistics(moments, 0.0))
     return gmm

@@ -9,7 +9,8 @@ from lidkit.frontends.cepstra import Cepstra
 from lidkit.frontends.devices import BRIEFLY
 from lidkit.frontends.ivector import gmm, sizes
 from lidkit.frontends.ivector.gmm import Gmm
-from lidkit.frontends.ivector.variability import ITERATIONS, POSTERIOR_SCALE, RIDGE, TotalVariability
+from lidkit.frontends.ivector.schedule import Schedule
+from lidkit.frontends.ivector.variability import POSTERIOR_SCALE, RIDGE, TotalVariability
 from lidkit.frontends.protocol import Frames
 
 
@@ -43,15 +44,16 @@ class IVector(MixturePooling):
     def fit(cls, sample: Sequence[Frames], seed: int = 0) -> "IVector":
         """In one process, at the sizes that the sample supports. The recipe's steps share this work among jobs."""
         segments = [frames.values.astype(np.float32, copy=False) for frames in sample]
-        mixture = gmm.initialize(np.vstack(segments), sizes.gaussians_for(sum(map(len, segments))), seed)
-        for _ in range(gmm.ITERATIONS):
-            mixture = mixture.update(mixture.accumulate(segments))
+        frames = sum(map(len, segments))
+        mixture = gmm.fit_stepwise(np.vstack(segments), sizes.gaussians_for(frames), seed)
         statistics = np.array([mixture.statistics(values) for values in segments])
-        shape = (*mixture.means.shape, sizes.rank_for(len(segments), 1, mixture.means.size))
-        variability = TotalVariability.random(shape, seed, POSTERIOR_SCALE)
-        for _ in range(ITERATIONS):
+        rank, objectives = sizes.rank_for(len(segments), 1, mixture.means.size), list[float]()
+        shuffled = (statistics[row] for row in np.random.default_rng(seed).permutation(len(statistics)))
+        variability = TotalVariability.principal(shuffled, sizes.START, rank, POSTERIOR_SCALE)
+        while not Schedule.for_extractor(frames, variability.loadings.size).ended(objectives):
             batches = np.split(statistics, range(sizes.BATCH, len(statistics), sizes.BATCH))
-            variability = variability.improve(batches, RIDGE)[0]
+            variability, objective = variability.improve(batches, RIDGE)
+            objectives.append(objective)
         return cls(mixture, variability)
 
     def vectors(self, statistics: np.ndarray, seconds: np.ndarray, device: str) -> np.ndarray:

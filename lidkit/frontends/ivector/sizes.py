@@ -3,6 +3,7 @@
 import math
 
 BATCH = 480  # segments that the extractor takes at a time: enough for its products to run at full rate
+START = 2000  # segments whose principal components start the extractor
 PROCESS_BYTES = 200e6
 # Both rules follow cross-validation on 5, 25 and 100 minutes of real speech, and end at the papers' sizes.
 GAUSSIANS = (2, 4, 8, 16, 32, 64, 128, 256, 512, 1024)
@@ -41,4 +42,5 @@ def extraction_bytes(gaussians: int, dim: int, rank: int) -> float:
 
 def training_bytes(gaussians: int, dim: int, rank: int) -> float:
     """The peak memory of one extractor-training job: its accumulators are as large as the model's tables."""
-    return PROCESS_BYTES + extraction_bytes(gaussians, dim, rank) + 4 * gaussians * (rank * (rank + 1) / 2 + dim * rank)
+    iteration = extraction_bytes(gaussians, dim, rank) + 4 * gaussians * (rank * (rank + 1) / 2 + dim * rank)
+    return PROCESS_BYTES + max(iteration, 4 * gaussians * dim * (START + BATCH + rank))

@@ -7,13 +7,14 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import islice
 
 import numpy as np
 
 from lidkit.frontends import devices
 from lidkit.frontends.devices import CPU, Array, packed_places
 
-ITERATIONS, POSTERIOR_SCALE, RIDGE = 5, 0.3, 1000.0  # the defaults; the ridge is in frames
+POSTERIOR_SCALE, RIDGE = 0.3, 1000.0  # the defaults; the ridge is in frames
 SOLVED_TOGETHER = 16  # Gaussians at a time, where all at once would take much memory
 MIN_RIDGE = 1e-3  # keeps a Gaussian that no frame chose solvable
 ROUNDING = 1e-4  # of the diagonal: keeps one that a single segment chose positive definite in float32
@@ -41,15 +42,22 @@ class TotalVariability:
         return cls(noise, posterior_scale)
 
     @classmethod
-    def principal(cls, statistics: np.ndarray, rank: int, posterior_scale: float = 1.0) -> "TotalVariability":
-        """From the principal components of a few thousand segments' statistics, which is close to where EM ends."""
+    def principal(
+        cls, statistics: Iterable[np.ndarray], size: int, rank: int, posterior_scale: float = 1.0
+    ) -> "TotalVariability":
+        """From the principal components of up to `size` segments' (C, 1 + D), which is close to where EM ends."""
         from scipy.linalg import eigh
 
-        counts, size = statistics[:, :, :1] + MIN_RIDGE, len(statistics)
-        rows = (statistics[:, :, 1:] / np.sqrt(counts)).reshape(size, -1)
-        mixtures = eigh(rows @ rows.T, subset_by_index=(size - rank, size - 1), overwrite_a=True)[1]
-        loadings = (rows.T @ mixtures[:, ::-1]).reshape(statistics.shape[1], -1, rank)
-        return cls(loadings / np.sqrt(counts.sum(axis=0))[:, None], posterior_scale)
+        rows, counts, seen = np.empty(0), np.zeros(1, np.float32), 0
+        for seen, segment in enumerate(islice(statistics, size), 1):
+            rows = rows if seen > 1 else np.empty((size, segment[:, 1:].size), np.float32)
+            rows[seen - 1] = (segment[:, 1:] / np.sqrt(segment[:, :1] + MIN_RIDGE)).ravel()
+            counts = counts + (segment[:, :1] + MIN_RIDGE)
+        rows, mixtures = rows[:seen], np.zeros((seen, rank), np.float32)  # fewer segments than the rank leave zeros
+        mixtures[:, :seen] = eigh(rows @ rows.T, subset_by_index=(max(seen - rank, 0), seen - 1))[1][:, ::-1]
+        loadings = (rows.T @ mixtures).reshape(len(counts), -1, rank)
+        loadings /= np.sqrt(counts)[:, None]
+        return cls(loadings, posterior_scale)
 
     @property
     def rank(self) -> int:

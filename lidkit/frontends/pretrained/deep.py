@@ -38,7 +38,7 @@ def statistics_of(pieces: Iterable[np.ndarray], count: int, projection: Projecti
 
 def fit_variability(statistics: np.ndarray, rank: int = RANK, iterations: int = ITERATIONS) -> TotalVariability:
     rank = max(min(rank, len(statistics) // 4, statistics[0, :, 1:].size // 2), 2)
-    variability = TotalVariability.principal(statistics, rank, POSTERIOR_SCALE)
+    variability = TotalVariability.principal(statistics, len(statistics), rank, POSTERIOR_SCALE)
     for _ in range(iterations):
         batches = np.split(statistics, range(sizes.BATCH, len(statistics), sizes.BATCH))
         variability = variability.improve(batches, RIDGE)[0]

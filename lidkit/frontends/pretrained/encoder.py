@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lidkit.features.pieces import Rows, split_at
 from lidkit.features.resample import resample
 from lidkit.features.sdc import MIN_SPEECH_FRAMES
 from lidkit.features.vad import FRAME, mute_loud_moments
@@ -38,9 +39,9 @@ class Encoder(Source):
     def streams(self) -> list[str]:
         return [LAYERS] * bool(self.layers) + [DECODER, TOKENS] * self.decoder
 
-    def split(self, samples: np.ndarray) -> list[np.ndarray]:
+    def split(self, samples: Rows) -> list[Rows]:
         length = PIECE * self.sample_rate
-        return np.split(samples, range(length, len(samples), length))
+        return split_at(samples, range(length, len(samples), length))
 
     def hear(self, pieces: Iterable[np.ndarray], device: str = CPU) -> Iterator[Streams]:
         folder = self.weights or network.cached(self.checkpoint, self.layers, self.decoder, self.quantized)

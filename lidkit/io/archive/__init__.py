@@ -8,20 +8,18 @@ from __future__ import annotations
 
 import functools
 import io
-import os
 import re
 import sys
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
-from types import ModuleType
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from lidkit.errors import LidkitError
-from lidkit.io.archive.matrices import TRUNCATED, Span, decode, to_slice
+from lidkit.features.long import Long
+from lidkit.io.archive.matrices import TRUNCATED, Span, decode, encode, rows_in, to_slice
 from lidkit.io.files import atomic
 from lidkit.io.pipes import open_pipe
 from lidkit.io.tables import parse_table, read_table
@@ -77,6 +75,16 @@ def read_matrix(location: str) -> np.ndarray:
     if array.ndim == 1 and array.size:
         raise LidkitError(f"{location} holds vectors, as vad.scp and ivector.scp do. Expected matrices.")
     return array if array.ndim == 2 else array.reshape(0, 0)
+
+
+def height_of(location: str) -> int | None:
+    """The rows of a matrix that can be read in ranges. None for text, a pipe, or a location that has a range."""
+    source, offset, rows, columns = _parse(location)
+    if rows or columns or source.endswith("|") or not offset:
+        return None
+    with _open(source) as file:
+        file.seek(offset)
+        return rows_in(file)
 
 
 def read_vector(location: str) -> np.ndarray:
@@ -150,24 +158,6 @@ def _read_key(file: BinaryIO) -> str:
     return word.decode("utf-8-sig")
 
 
-@functools.cache
-def _kaldi_io() -> ModuleType:
-    """Import kaldi-io without its banner and its changes to the environment."""
-    saved = {name: os.environ.get(name) for name in ("KALDI_ROOT", "PATH")}
-    os.environ.update(KALDI_ROOT=os.sep, PATH=os.defpath)  # any folder that exists keeps it quiet
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # its source has escapes that Python deprecates
-            import kaldi_io
-    finally:
-        for name, value in saved.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value
-    return kaldi_io
-
-
 class ArchiveWriter:
     """Writes a binary archive, which appears only when the `with` block ends well.
 
@@ -187,14 +177,10 @@ class ArchiveWriter:
     def __exit__(self, *exception: Any) -> None:
         self._stack.__exit__(*exception)
 
-    def write(self, key: str, array: np.ndarray) -> None:
+    def write(self, key: str, array: Long) -> None:
         """Add a matrix or a vector. float64 is kept, and any other type is stored as float32."""
         if key.split() != [key] or key in self.offsets:
             raise LidkitError(f"{self.path}: {key!r} cannot be a key. Each key is one word, used once.")
-        if array.dtype != np.float64:
-            array = array.astype(np.float32, copy=False)
-        if array.ndim == 2 and not array.size:
-            array = array.reshape(0, 0)  # the only empty matrix that Kaldi reads
-        self._file.write(f"{key} ".encode())  # kaldi-io would encode it as Latin-1
+        self._file.write(f"{key} ".encode())
         self.offsets[key] = self._file.tell()
-        (_kaldi_io().write_vec_flt if array.ndim == 1 else _kaldi_io().write_mat)(self._file, array)
+        encode(self._file, array)

@@ -1,4 +1,4 @@
-"""Decoding one Kaldi matrix or vector: binary, compressed or text. A fault is a ValueError."""
+"""One Kaldi matrix or vector. It is read as binary, compressed or text, where a fault is a ValueError."""
 
 import os
 import struct
@@ -7,12 +7,30 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import DTypeLike
 
+from lidkit.features.long import Long, blocks_of
+
 Span = tuple[int, int] | None  # first and last index, as in Kaldi's ranges; None is everything
 
 _PLAIN = {b"FM ": "<f4", b"DM ": "<f8", b"FV ": "<f4", b"DV ": "<f8"}
 TRUNCATED = "the data stops early. The archive is truncated: make it again"
 _NOT_KALDI = "not a Kaldi matrix or vector of real numbers. If an scp file points here, it may be out of date"
 _ROW_OVERSHOOT = 2  # Kaldi's allowance for ranges that were worked out from times
+
+
+def encode(file: BinaryIO, array: Long) -> None:
+    """In binary: as float64 if it is so, and otherwise as float32."""
+    head = np.asarray(array[:1])
+    kind = (b"D" if head.dtype == np.float64 else b"F") + (b"V " if head.ndim == 1 else b"M ")
+    shape = (len(array), *head.shape[1:]) if head.size else (0,) * head.ndim  # the only empty matrix that Kaldi reads
+    file.write(b"\0B" + kind + b"".join(struct.pack("<bi", 4, size) for size in shape))
+    file.writelines(block.astype(_PLAIN[kind], copy=False).tobytes() for block in blocks_of(array))
+
+
+def rows_in(file: BinaryIO) -> int | None:
+    """The rows of the matrix at the file's position, if it is binary."""
+    header = file.read(20).ljust(20)
+    at = {b"\0BFM ": 6, b"\0BDM ": 6, b"\0BCM ": 13, b"\0BCM2": 14, b"\0BCM3": 14}.get(header[:5])
+    return at and int.from_bytes(header[at : at + 4], "little")
 
 
 def decode(file: BinaryIO, rows: Span = None) -> np.ndarray:

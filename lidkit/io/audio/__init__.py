@@ -16,6 +16,7 @@ import soxr
 
 from lidkit.errors import LidkitError
 from lidkit.features.channels import mixed
+from lidkit.features.long import Long
 from lidkit.features.resample import QUALITY
 from lidkit.io.audio.cutting import Cutter, by_recording
 from lidkit.io.audio.decoders import decode
@@ -29,6 +30,7 @@ from lidkit.notices import note
 __all__ = [
     "AudioError",
     "channel_count",
+    "cut_utterances",
     "open_audio",
     "read_audio",
     "read_utterances",
@@ -163,13 +165,19 @@ def read_audio(entry: Entry, rate: int, channel: int | None = None) -> np.ndarra
     return np.concatenate([np.empty(0, np.float32), *stream_audio(entry, rate, channel)])
 
 
-def read_utterances(
-    data: DataDir, rate: int, stream: Callable[[str, int], Iterator[np.ndarray]] = stream_audio
-) -> Iterator[tuple[str, np.ndarray | AudioError]]:
+def read_utterances(data: DataDir, rate: int) -> Iterator[tuple[str, np.ndarray | AudioError]]:
     """Each utterance with its samples, or with the reason why it has none.
 
     They come recording by recording, in order of time, so that each recording is decoded once.
     """
+    for utterance, samples in cut_utterances(data, rate):
+        yield utterance, samples if isinstance(samples, AudioError) else np.array(samples)
+
+
+def cut_utterances(
+    data: DataDir, rate: int, stream: Callable[[str, int], Iterator[np.ndarray]] = stream_audio
+) -> Iterator[tuple[str, Long | AudioError]]:
+    """The same in constant memory: a long utterance stays on disk, and those that overlap share their samples."""
     lines = functools.cache(lambda: places(data.path / "segments") if data.path else {})
     for recording, utterances in by_recording(data):
         cutter = Cutter(stream(data.wav[recording], rate), rate)

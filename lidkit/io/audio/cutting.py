@@ -1,14 +1,15 @@
-"""Cutting segments from recordings as they stream by, so that memory follows the segment's length."""
+"""Cutting segments from recordings as they stream by, in constant memory."""
 
 import math
 import sys
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import chain
 
 import numpy as np
 
 from lidkit.errors import LidkitError
+from lidkit.features.long import Long, blocks_of, joined
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.wavscp import parse_entry
 
@@ -34,20 +35,19 @@ class Cutter:
         self.length = 0  # samples read so far
         self._blocks = blocks
         self._rate = rate
-        self._held: deque[tuple[int, np.ndarray]] = deque()  # each block with the index of its first sample
+        self._held: Long = np.empty(0, np.float32)  # the last of them, from the last cut's start
         self._fault: str | None = None
+        self._ended = False
 
-    def cut(self, start: float, end: float | None) -> np.ndarray:
+    def cut(self, start: float, end: float | None) -> Long:
         """The samples from start to end, or as many of them as there are."""
         first, stop = self._index(start), sys.maxsize if end is None else self._index(end)
-        while True:
-            while self._held and self._held[0][0] + len(self._held[0][1]) <= first:
-                self._held.popleft()
-            if self.length >= max(stop, first + 1) or not self._advance():
-                break
-        needed = takewhile(lambda item: item[0] < stop, self._held)
-        pieces = [block[max(first - at, 0) : stop - at] for at, block in needed]
-        return np.concatenate(pieces or [np.empty(0, np.float32)])
+        self._held, needed = self._held[first - self.length + len(self._held) :], max(stop, first + 1)
+        if self.length < needed and not self._ended:
+            self._held = joined(chain(blocks_of(self._held), self._read(first, needed)))
+        if self.length < needed and self._fault:
+            raise LidkitError(self._fault)
+        return self._held[: max(stop - first, 0)]
 
     def overshoot(self, start: float, end: float | None) -> float:
         """By how long the last cut outlasted the recording: infinite if it lay wholly outside."""
@@ -58,15 +58,15 @@ class Cutter:
     def _index(self, seconds: float) -> int:
         return round(min(seconds * self._rate, sys.maxsize))
 
-    def _advance(self) -> bool:
-        """Read a block, if one is left. Once reading has failed, it fails for every cut that needs more."""
+    def _read(self, first: int, stop: int) -> Iterator[np.ndarray]:
+        """Further blocks, without what lies before sample `first`, until sample `stop` is reached."""
         try:
-            block = next(self._blocks, None)
+            for block in self._blocks:
+                at, self.length = self.length, self.length + len(block)
+                if self.length > first:
+                    yield block[max(first - at, 0) :]
+                if self.length >= stop:
+                    return
         except LidkitError as error:
-            self._fault = str(error)
-        if self._fault:
-            raise LidkitError(self._fault)
-        if block is not None:
-            self._held.append((self.length, block))
-            self.length += len(block)
-        return block is not None
+            self._fault = str(error)  # of every cut that needs more
+        self._ended = True
