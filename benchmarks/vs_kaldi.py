@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
 """Time lidkit's step scripts beside Kaldi's programs, in turn, as whole processes with one thread each.
 
-Both get the same audio, features (those of Kaldi's lre07 recipe), model sizes, pruning and iteration counts.
-Kaldi gets every saving that it offers: no dither, features and posteriors computed once and stored, Gaussian
-preselection, and no weights, variance updates or objective in its extractor.
+Both get the same audio, features (those of Kaldi's lre07 recipe), model sizes and pruning. Kaldi keeps its recipe's
+iteration counts. lidkit trains in its default way, and again with those counts. Kaldi gets every saving that it offers:
+no dither, features and posteriors computed once and stored, Gaussian preselection, and no weights, variance updates or
+objective in its extractor.
 
-With --recipe, it times the whole of run.sh against Kaldi's chain to i-vectors, each with its own iteration counts.
+With --recipe, it times the whole of run.sh against Kaldi's chain to i-vectors.
 
 Example:
     KALDI_BIN=~/kaldi/bin benchmarks/vs_kaldi.py --hours 2.5 /corpora/voxlingua107 /tmp/bench
@@ -119,9 +120,9 @@ def mfcc_step(work: Path, data: str, windows: str, out: Path) -> list[object]:
     return ["steps/make_mfcc.py", *options, work / data, out]
 
 
-def lidkit_steps(work: Path, out: Path) -> dict[str, list[object]]:
-    """The commands from the 10 s segments in `work` to their i-vectors in `out`."""
-    features, textbook = out / "mfcc/w20", ["--ivector-dim", 400, "--posterior-scale", 1, "--ridge", 0]
+def lidkit_steps(work: Path, out: Path, analysed: Path | None = None) -> dict[str, list[object]]:
+    """The commands from the 10 s segments in `work` to their i-vectors in `out`, or from features elsewhere."""
+    features, textbook = (analysed or out) / "mfcc/w20", ["--ivector-dim", 400, "--posterior-scale", 1, "--ridge", 0]
     return {
         "features": mfcc_step(work, "10s", "20", out / "mfcc"),
         "ubm": ["steps/train_ubm.py", "--sdc-config", CONF / "sdc.conf", "--num-gauss", 1024, features, out / "ubm"],
@@ -149,16 +150,22 @@ def compare_steps(corpus: Path, work: Path, hours: float, skip: str) -> Iterator
     five = sum((kaldi.features("10s", window) for window in (10, 15, 20, 25, 30)), Cost())
     yield "Features, five windows", five, sum(lidkit_features(work, "10s", "10 15 20 25 30", "five"), Cost())
 
-    for title, kaldi_step, command in [
-        # lidkit grows its first mixture on 200 frames a Gaussian, with the work of four passes at full size.
-        ("UBM training", lambda: kaldi.ubm("10s", 200 * 1024, first_passes=4), steps["ubm"]),
-        ("Extractor training, five iterations", lambda: kaldi.extractor("10s", 5), steps["extractor"]),
-        ("Extraction, 10 s segments", lambda: kaldi.extract("10s"), steps["extraction"]),
+    equal, as_kaldi = ours, lidkit_steps(work, work / "equal", work)
+    for title, kaldi_step, name, iterations in [
+        # With full EM, lidkit grows its first mixture on 200 frames a Gaussian, with the work of four full passes.
+        ("UBM training", lambda: kaldi.ubm("10s", 200 * 1024, first_passes=4), "ubm", 4),
+        ("Extractor training", lambda: kaldi.extractor("10s", 5), "extractor", 5),
+        ("Extraction, 10 s segments", lambda: kaldi.extract("10s"), "extraction", 0),
     ]:
-        costs = kaldi_step(), measure(*command)
-        theirs, ours = theirs + costs[0], ours + costs[1]
-        yield title, *costs
+        kaldis, cost = kaldi_step(), measure(*steps[name])
+        theirs, ours = theirs + kaldis, ours + cost
+        yield title, kaldis, cost
+        if iterations:
+            cost = measure(*as_kaldi[name], "--num-iters", iterations)
+            yield f"The same, both with {iterations} iterations", kaldis, cost
+        equal += cost
     yield "Audio to i-vectors, training included", theirs, ours
+    yield "The same at equal iteration counts", theirs, equal
 
     if skip != "3s":
         kaldi.features("3s")

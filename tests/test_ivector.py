@@ -12,6 +12,7 @@ from lidkit.frontends import devices
 from lidkit.frontends.devices import packed_places
 from lidkit.frontends.ivector import gmm as mixtures
 from lidkit.frontends.ivector.gmm import Gmm
+from lidkit.frontends.ivector.schedule import Schedule
 from lidkit.frontends.ivector.variability import TotalVariability, maximize, objective
 
 
@@ -86,9 +87,24 @@ def test_mixture_em_rises_and_finds_the_clusters():
     np.testing.assert_allclose(gmm.variances, 1, atol=0.15)
 
 
-def test_a_constant_feature_and_unused_gaussians_stay_finite():
+def test_stepwise_em_fits_new_frames_as_well_as_full_passes(device):
+    generator = np.random.default_rng(0)
+    truth = random_gmm(generator, size=60)
+    chosen = generator.integers(60, size=42_000)
+    data = 2 * truth.means[chosen] + np.sqrt(truth.variances[chosen]) * generator.normal(size=(len(chosen), 6))
+    held, data = np.split(data.astype(np.float32), [10_000])
+    full = mixtures.initialize(data, 32, seed=0)
+    for _ in range(mixtures.ITERATIONS):
+        full = full.update(full.accumulate([data]))
+    first, second = (mixtures.fit_stepwise(data, 32, seed, device) for seed in (0, 1))
+    assert first.accumulate([held]).objective > full.accumulate([held]).objective - 0.03
+    assert np.abs(first.means - second.means).max() > 1
+
+
+@pytest.mark.parametrize("fit", [mixtures.initialize, mixtures.fit_stepwise])
+def test_a_constant_feature_and_unused_gaussians_stay_finite(fit):
     data = np.column_stack([np.random.default_rng(0).integers(2, size=500), np.zeros(500)]).astype(np.float32)
-    gmm = mixtures.initialize(data, 7, seed=0)
+    gmm = fit(data, 7, seed=0)
     assert len(gmm.weights) == 7
     assert np.isfinite(gmm.accumulate([data]).objective)
 
@@ -148,6 +164,29 @@ def test_the_objective_is_the_likelihood_gain_and_em_raises_it():
             observed @ observed - observed @ np.linalg.solve(covariance, observed) - np.linalg.slogdet(covariance)[1]
         ) / 2
     assert total.gain == pytest.approx(gain, rel=1e-4)
+
+
+def test_principal_components_and_one_iteration_do_as_well_as_five_from_noise():
+    held, statistics = np.split(random_statistics(np.random.default_rng(0), 500, 8, 4), [200])
+    slow = TotalVariability.random((8, 4, 3), seed=0)
+    for _ in range(5):
+        slow = slow.improve([statistics], 0)[0]
+    quick = TotalVariability.principal(statistics, 100, 3).improve([statistics], 0)[0]
+    assert objective([quick.accumulate([held])]) > 0.995 * objective([slow.accumulate([held])])
+
+
+def test_a_start_from_fewer_segments_than_dimensions_gives_finite_vectors():
+    statistics = random_statistics(np.random.default_rng(0), 3, 4, 3)
+    vectors = TotalVariability.principal(statistics, 100, 7).improve([statistics], 0)[0].extract(statistics)
+    assert vectors.shape == (3, 7) and np.linalg.matrix_rank(vectors) == 3
+
+
+def test_a_large_corpus_gets_iterations_until_the_objective_settles():
+    small, large = (Schedule.for_extractor(frames, 1024 * 56 * 400) for frames in (3_000_000, 300_000_000))
+    objectives = [0.5, 0.6, 0.62, 0.621]
+    assert [small.ended(objectives[:done]) for done in range(2)] == [False, True]
+    assert [large.ended(objectives[:done]) for done in range(5)] == [False, False, False, False, True]
+    assert large.ended([2.0**done for done in range(10)])
 
 
 def test_no_speech_gives_the_prior_mean_and_an_unused_gaussian_a_finite_model():

@@ -71,13 +71,14 @@ def test_own_data_in_an_odd_folder_gives_the_same_scores_whatever_the_jobs_and_t
     run = subprocess.Popen(
         command, cwd=folder, start_new_session=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
-    while not list(folder.glob("exp/extractor/w20/log/acc.2.*")):
+    while not list(folder.glob("exp/extractor/w20/log/acc.1.*")):
         assert run.poll() is None
         time.sleep(0.05)
     os.killpg(run.pid, signal.SIGKILL)
     run.wait()
-    done = call(*command, cwd=folder)
-    assert "w20: resuming after iteration" in done.stderr and "lost" in done.stdout
+    gathered = (folder / "exp/extractor/w20/log/statistics.1.log").stat().st_mtime_ns
+    assert "lost" in call(*command, cwd=folder).stdout
+    assert (folder / "exp/extractor/w20/log/statistics.1.log").stat().st_mtime_ns == gathered
 
     expected = scores(recipe)
     np.testing.assert_allclose(scores(folder).select(expected.segments).values, expected.values, atol=TOLERANCE)

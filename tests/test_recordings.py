@@ -316,3 +316,9 @@ def test_an_error_while_resampling_leaves_nothing_to_be_called_leaked():
 def test_wav_is_read_without_loading_ffmpeg():
     code = "import sys, lidkit.io.audio as audio; audio.read_audio(sys.argv[1], 8000); print(*sys.modules)"
     assert "av" not in call(sys.executable, "-c", code, Path("in.wav").absolute()).stdout.split()
+
+
+@pytest.mark.parametrize("suffix", ["ogg", "mkv"])
+def test_tags_that_are_not_utf8_do_no_harm(suffix):
+    path = run(f"ffmpeg -i in.wav -metadata title={os.fsdecode(b'caf' + bytes([0xE9]))} tagged.{suffix}")
+    assert_plays_as(read_audio(path, RATE), read_audio("in.wav", RATE))

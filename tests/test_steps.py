@@ -164,6 +164,8 @@ def test_a_killed_job_is_named_and_the_rerun_resumes_to_the_same_model(exp, tmp_
         "steps/train_extractor.py",
         "--ivector-dim",
         3,
+        "--num-iters",
+        5,
         "--nj",
         2,
         "--cmd",
@@ -177,10 +179,11 @@ def test_a_killed_job_is_named_and_the_rerun_resumes_to_the_same_model(exp, tmp_
     assert not (out / "final.json").exists()
 
     (tmp_path / "calls").write_text("")
-    assert "resuming after iteration 2 of 5" in call(*train).stderr
+    assert "resuming after iteration 2" in call(*train).stderr
     first, *rest = (tmp_path / "calls").read_text().splitlines()
     assert "JOB=2:2" in first and "acc.3" in first and len(rest) == 5
-    resumed, whole = (models.load(folder / "final.json", FrontEnd).pooling for folder in (out, exp / "extractor"))
+    call(*train[:5], *train[-3:-1], tmp_path / "alone")
+    resumed, whole = (models.load(folder / "final.json", FrontEnd).pooling for folder in (out, tmp_path / "alone"))
     np.testing.assert_allclose(resumed.variability.loadings, whole.variability.loadings, atol=1e-4)
 
 
