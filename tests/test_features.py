@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -17,6 +18,9 @@ from lidkit.features.sdc import Sdc
 from lidkit.features.vad import EnergyVad
 from lidkit.io.archive import ArchiveWriter, read_archive
 from lidkit.io.conf import read_conf, read_mfcc
+from lidkit.io.datadir import DataDir
+from lidkit.io.datadir.origins import Cut
+from lidkit.recipe import cutting
 
 
 def babble(seconds, rate=8000, seed=0):
@@ -208,3 +212,15 @@ def test_a_bad_option_is_named(line, message, tmp_path):
     (tmp_path / "mfcc.conf").write_text(f"# comment\n{line}\n")
     with pytest.raises(LidkitError, match=message):
         read_conf(tmp_path / "mfcc.conf", Mfcc)
+
+
+def test_copies_add_as_many_cuts_as_their_language_has_or_a_few():
+    kinds = ["none", "noise", "reverb", "speed0.9", "speed1.1"]
+    utterances = {f"{language}@{kind}": (language, kind) for language in ("rich", "poor", "least") for kind in kinds}
+    languages, perturbations = ({name: pair[place] for name, pair in utterances.items()} for place in (0, 1))
+    data, each = DataDir(languages, languages, extra={"utt2perturbation": perturbations}), {"rich": 100, "poor": 10}
+    listed = {f"{name}-{n}": Cut(name, n, n + 3) for name in utterances for n in range(each.get(languages[name], 2))}
+    drawn = [utterances[listed[name].utterance] for name in cutting.draw(data, listed)]
+    assert Counter(language for language, kind in drawn if kind == "none") == {"rich": 100, "poor": 10, "least": 2}
+    assert Counter(language for language, kind in drawn if kind != "none") == {"rich": 100, "poor": 32, "least": 8}
+    assert {kind for language, kind in drawn if language == "rich"} == set(kinds)

@@ -1,9 +1,12 @@
 """The gate, the pieces and the timeline's search, without a model."""
 
+import os
+import sys
 from itertools import groupby, pairwise, product
 
 import numpy as np
 import pytest
+from conftest import call
 
 from lidkit.corpora import synthetic
 from lidkit.features import pieces
@@ -109,3 +112,22 @@ def test_one_frame_for_a_whole_piece_is_shared_out():
 def test_rttm_ids_tell_files_of_one_name_apart():
     names, answer = ["de/a.wav", "en/a.wav"], Identification("de", {"de": 1}, 1, [Stretch(1, 3, "de")])
     assert Rttm(names, names).lines(names[1], answer) == ["SPEAKER en/a.wav 1 1.00 2.00 <NA> <NA> de <NA> <NA>"]
+
+
+def test_listening_takes_one_blas_thread_and_gives_the_setting_back():
+    program = """if True:
+        import numpy, scipy.linalg, threadpoolctl, lidkit
+        from lidkit.model import Model
+
+        def threads():
+            return {pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"}
+
+        def watched(method):
+            return lambda *arguments: print(threads()) or method(*arguments)
+
+        threadpoolctl.threadpool_limits(3)
+        Model.summarize, Model.score = watched(Model.summarize), watched(Model.score)
+        lidkit.load("tests/stored/format1").identify(numpy.random.default_rng(0).normal(0, 0.1, 8000), 8000, gate=False)
+        print(threads())"""
+    environment = {name: value for name, value in os.environ.items() if name != "OPENBLAS_NUM_THREADS"}
+    assert call(sys.executable, "-c", program, env=environment).stdout.split() == ["{1}", "{1}", "{3}"]
