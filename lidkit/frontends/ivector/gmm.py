@@ -144,7 +144,7 @@ def initialize(frames: np.ndarray, size: int, seed: int, frames_per_gaussian: in
 
 
 def fit_stepwise(frames: np.ndarray, size: int, seed: int, device: str = devices.CPU) -> Gmm:
-    """A finished mixture, from an update after each small batch of the (frames, D) (Liang and Klein, 2009)."""
+    """A finished mixture, from an update after each small batch of the (frames, D)."""
     generator = np.random.default_rng(seed)
     order, used = generator.permutation(len(frames)), 0
     gmm = _single(frames[order[:10_000]])
