@@ -93,7 +93,7 @@ def test_a_cluster_gives_the_local_scores_even_after_a_job_is_killed(scheduler, 
     wrapper = tmp_path / "cmd"
     wrapper.write_text(
         f"""#!/bin/bash
-        if [[ $* == *extractor/w20/log/acc.2* ]] && mkdir {tmp_path}/killed 2>/dev/null; then
+        if [[ $* == *extractor/w20/log/acc.1* ]] && mkdir {tmp_path}/killed 2>/dev/null; then
           set -- "${{@:1:4}}" kill -9 '$BASHPID' ';' "${{@:5}}"
         fi
         exec {runner} "$@"
@@ -101,8 +101,10 @@ def test_a_cluster_gives_the_local_scores_even_after_a_job_is_killed(scheduler, 
     )
     wrapper.chmod(0o755)
     command = ["./run.sh", "--work", work, "--windows", "10 20", "--nj", "2", "--cmd", wrapper, *SMALL_DEMO]
-    assert "acc.2" in call(*command, ok=False).stderr
-    assert "resuming" in call(*command).stderr
+    assert "acc.1" in call(*command, ok=False).stderr
+    gathered = (work / "exp/extractor/w20/log/statistics.1.log").stat().st_mtime_ns
+    call(*command)
+    assert (work / "exp/extractor/w20/log/statistics.1.log").stat().st_mtime_ns == gathered
     np.testing.assert_allclose(scores(work).values, scores(recipe).values, atol=TOLERANCE)
 
 

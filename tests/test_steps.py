@@ -150,6 +150,16 @@ def test_a_model_too_large_for_the_memory_is_refused_at_once(exp, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_the_extractor_iterates_further_only_where_the_speech_outnumbers_its_matrix(exp, tmp_path):
+    def objectives(rank):
+        call("steps/train_extractor.py", "--ivector-dim", rank, exp / "ubm", exp / "mfcc/w20", tmp_path)
+        return [float(line.split()[2]) for line in (tmp_path / "log/objective.log").read_text().splitlines()]
+
+    assert len(objectives(9)) == 1
+    *_, before, last = objectives(2)
+    assert 0 <= last - before < 0.01 * last
+
+
 def test_a_killed_job_is_named_and_the_rerun_resumes_to_the_same_model(exp, tmp_path):
     # In the third iteration, the second job is killed as the kernel kills one that runs out of memory.
     killer = runner(
