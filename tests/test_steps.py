@@ -152,7 +152,7 @@ def test_a_model_too_large_for_the_memory_is_refused_at_once(exp, tmp_path):
 
 def test_the_extractor_iterates_further_only_where_the_speech_outnumbers_its_matrix(exp, tmp_path):
     def objectives(rank):
-        call("steps/train_extractor.py", "--ivector-dim", rank, exp / "ubm", exp / "mfcc/w20", tmp_path)
+        call("steps/train_extractor.py", "--ivector-dim", rank, "--ridge", 0, exp / "ubm", exp / "mfcc/w20", tmp_path)
         return [float(line.split()[2]) for line in (tmp_path / "log/objective.log").read_text().splitlines()]
 
     assert len(objectives(9)) == 1
