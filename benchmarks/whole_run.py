@@ -1,5 +1,7 @@
 #!/usr/bin/env python3
-"""Time the default run on VoxLingua107: on one core, on two, and on one core with another checkout of lidkit.
+"""Time the default run on VoxLingua107: on one core, and on two.
+
+Another checkout of lidkit may run on the second core beside the first run, so that both meet the same machine.
 
 Example:
     git worktree add ../released e8ff0f1
@@ -7,6 +9,7 @@ Example:
 """
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from measure import ROOT, Cost, hardware, measure
@@ -14,12 +17,13 @@ from measure import ROOT, Cost, hardware, measure
 from lidkit import script
 
 
-def run(checkout: Path, corpus: Path, work: Path, jobs: int) -> Cost:
+def run(checkout: Path, corpus: Path, work: Path, cores: list[int]) -> Cost:
     """Steps run side by side even with one job each, so the run is held to as many cores."""
     measure(checkout / "utils/setup_env.sh")
-    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:jobs]))
-    command = ["env", f"PYTHONPATH={checkout}", "taskset", "-c", cores, checkout / "egs/voxlingua107/v1/run.sh"]
-    return measure(*command, "--corpus", corpus, "--work", work, "--nj", jobs)
+    held = ["env", f"PYTHONPATH={checkout}", "taskset", "-c", ",".join(map(str, cores))]
+    return measure(
+        *held, checkout / "egs/voxlingua107/v1/run.sh", "--corpus", corpus, "--work", work, "--nj", len(cores)
+    )
 
 
 def main() -> None:
@@ -33,11 +37,13 @@ def main() -> None:
     work.mkdir(parents=True)
     print(f"{hardware()}\n\n| Run | CPU s | wall s | GB | CPU, of the first's | Wall, of the first's |")
     print("|---" + "|--:" * 5 + "|", flush=True)
-    runs = {"one": (ROOT, 1)} | ({"beside": (args.beside.resolve(), 1)} if args.beside else {}) | {"two": (ROOT, 2)}
-    costs: list[Cost] = []
-    for name, (checkout, jobs) in runs.items():
-        costs.append(cost := run(checkout, corpus, work / name, jobs))
-        print(f"| {name} | {cost} | {cost.cpu / costs[0].cpu:.2f} | {cost.wall / costs[0].wall:.2f} |", flush=True)
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    with ThreadPoolExecutor() as pool:
+        beside = args.beside and pool.submit(run, args.beside.resolve(), corpus, work / "beside", cores[1:])
+        first = run(ROOT, corpus, work / "one", cores[:1])
+    costs = {"One core": first} | ({"The other checkout": beside.result()} if beside else {})
+    for name, cost in (costs | {"Two cores": run(ROOT, corpus, work / "two", cores)}).items():
+        print(f"| {name} | {cost} | {cost.cpu / first.cpu:.2f} | {cost.wall / first.wall:.2f} |")
 
 
 if __name__ == "__main__":
