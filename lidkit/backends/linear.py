@@ -87,14 +87,14 @@ class LogisticClassifier(LanguageClassifier):
 
         first, penalties = sphere(vectors), (3e-5, 3e-4, 3e-3)
 
-        def fit(vectors: np.ndarray, labels: np.ndarray, penalty: float, tol: float = 1e-5) -> Layer:
-            model = LogisticRegression(C=1 / (penalty * len(vectors)), class_weight="balanced", max_iter=1000, tol=tol)
+        def fit(vectors: np.ndarray, labels: np.ndarray, penalty: float) -> Layer:
+            model = LogisticRegression(C=1 / (penalty * len(vectors)), class_weight="balanced", max_iter=1000, tol=1e-5)
             model.fit(first(vectors).astype(np.float64), labels)
             return Chain([first, one_against_rest(model.coef_, model.intercept_)])
 
         self.penalty_ = self.penalty or cross_validate(
             penalties,
-            lambda x, y: [fit(x, y, p, tol=1e-4) for p in penalties],  # a rough fit ranks them as well
+            lambda x, y: [fit(x, y, p) for p in penalties],
             (vectors, labels, speakers),
             3,
             10_000,
