@@ -9,7 +9,7 @@ from setuptools.command.build_py import build_py
 
 ROOT = Path(__file__).resolve().parent
 sys.path.insert(0, str(ROOT))
-from lidkit.recipe.new import PACKAGED, recipe_files  # noqa: E402
+from lidkit.new import PACKAGED, recipe_files  # noqa: E402
 
 
 class BuildWithRecipe(build_py):

@@ -22,16 +22,15 @@ import pandas as pd
 
 from lidkit import script
 from lidkit.backends.adaptation import DEFAULTS, Settings
-from lidkit.backends.doubt import deal_speakers
+from lidkit.backends.label_errors import deal_speakers
 from lidkit.backends.registry import BACKENDS
 from lidkit.backends.training import Examples, fit_calibrated
 from lidkit.evaluation.metrics import Trials
 from lidkit.model import FinalFusion, Model
-from lidkit.recipe import adaptation
-from lidkit.recipe.adapt import read_clips
-from lidkit.recipe.adaptation import Clips
-from lidkit.recipe.examples import read_examples
+from lidkit.recipe import adapt
+from lidkit.recipe.adapt import Clips, read_clips
 from lidkit.recipe.hearing import Hearing
+from lidkit.recipe.vector_dirs import read_examples
 
 
 def select(clips: Clips, rows: np.ndarray) -> Clips:
@@ -108,8 +107,8 @@ def measure(args: argparse.Namespace, model: Model, corpus: Clips, own: Clips, l
         elif args.part != "tuning":
             rows.append({"Model": "retrained"} | figures(retrained(model, args.exp, clips, languages), None))
         for name, settings in {"adapted": DEFAULTS, **args.settings}.items():
-            outcome = adaptation.adapt(model, clips, languages, settings)
-            without = adaptation.adapt(model, fewer, languages, settings).model if known else None
+            outcome = adapt.adapt(model, clips, languages, settings)
+            without = adapt.adapt(model, fewer, languages, settings).model if known else None
             extra = {"Held back": 100.0 * (not outcome.adapted)} if known else {}
             rows.append({"Model": name} | figures(outcome.model, without) | extra)
     return rows

@@ -33,8 +33,8 @@ from lidkit.frontends.pretrained.checkpoint import Checkpoint
 from lidkit.frontends.pretrained.encoder import LAYERS, PIECE, Encoder
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import WHOLE, cuts_of
-from lidkit.recipe.shares import AudioShare, choose_segments
-from lidkit.recipe.vectors import gather
+from lidkit.recipe.shards import AudioShare, choose_segments
+from lidkit.recipe.vector_dirs import gather
 
 CACHED_LAYERS, WIDTH, SETS = (3, 4, 5, 6), 512, ("train", "dev")
 PIECE_FRAMES = 50 * PIECE

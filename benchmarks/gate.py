@@ -15,7 +15,7 @@ import numpy as np
 
 from lidkit import script
 from lidkit.corpora import audio_files
-from lidkit.identify.gate import speech_spans
+from lidkit.features.gate import speech_spans
 from lidkit.io.audio import read_audio
 
 RATE = 8000

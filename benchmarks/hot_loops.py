@@ -20,7 +20,7 @@ from lidkit.frontends.ivector.pooling import IVector
 from lidkit.frontends.ivector.variability import maximize
 from lidkit.frontends.protocol import FrontEnd
 from lidkit.io import models
-from lidkit.recipe.features import FeatureDir
+from lidkit.recipe.feature_dirs import FeatureDir
 
 
 def rate(operations: float, work: Callable[[], object]) -> float:

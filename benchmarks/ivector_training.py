@@ -22,6 +22,7 @@ from lidkit import script
 from lidkit.backends.base import numbered, speaker_folds
 from lidkit.backends.fusion import fit_regularized
 from lidkit.backends.linear import GaussianClassifier
+from lidkit.data import cuts
 from lidkit.frontends.ivector import gmm, sizes
 from lidkit.frontends.ivector.pooling import Ubm
 from lidkit.frontends.ivector.variability import POSTERIOR_SCALE, RIDGE, TotalVariability, objective
@@ -29,8 +30,8 @@ from lidkit.io import models
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import WHOLE, Cut, originals
 from lidkit.io.tables import read_list
-from lidkit.recipe import cutting, ubm
-from lidkit.recipe.features import FeatureDir
+from lidkit.recipe import ubm
+from lidkit.recipe.feature_dirs import FeatureDir
 
 FULL, DEFAULT, FURTHER = "Full EM", "The default", "The default, and a second iteration"
 
@@ -53,13 +54,13 @@ class Corpus:
         targets = read_list(work / "data/sets/targets")
         data = self.everyone.subset(name for name, label in self.everyone.utt2lang.items() if label in targets)
 
-        found: cutting.Cuts = defaultdict(dict)
+        found: cuts.Cuts = defaultdict(dict)
         for utterance in data.utt2spk:
-            for condition, name, cut in cutting.Cutter.of(data, "training")(utterance, self.read[utterance][1], 100):
+            for condition, name, cut in cuts.Cutter.of(data, "training")(utterance, self.read[utterance][1], 100):
                 found[condition][name] = cut
         self.cuts = {name: Cut(name) for name in data.utt2spk} | {n: c for f in found.values() for n, c in f.items()}
-        self.segments = cutting.listing(data, "training", found)
-        self.drawn = {*data.utt2spk, *(name for listed in found.values() for name in cutting.draw(data, listed))}
+        self.segments = cuts.listing(data, "training", found)
+        self.drawn = {*data.utt2spk, *(name for listed in found.values() for name in cuts.draw(data, listed))}
 
     def frames(self, cut: Cut) -> np.ndarray:
         return self.ubm.source.sdc(*(values[cut.span(100)] for values in self.read[cut.utterance]))
@@ -135,17 +136,17 @@ def main() -> None:
             for (title, model, cpu), values in zip(trained, vectors, strict=True):
                 gain = objective([model.accumulate(batches(corpus.pieces(mixture, new)))])
                 measures[title].append((cpu, fit, gain))
-                for cuts, train in choices.items():
+                for choice, train in choices.items():
                     backend = GaussianClassifier().fit(values[train], labels[train], speakers[train])
-                    scores[title, cuts][held] = backend.scores(values[held])
+                    scores[title, choice][held] = backend.scores(values[held])
 
     print("| Training | Copies' cuts | CPU s | UBM | Extractor's gain | Cavg, whole | Cllr | Cavg, 3 s | Cllr |")
     print("|---|---" + "|--:" * 7 + "|")
-    for (title, cuts), raw in scores.items():
+    for (title, choice), raw in scores.items():
         final = fit_regularized(raw[None, plain], labels[plain], seconds[plain], speakers[plain])(raw[None], seconds)
         cells = [figures(final[rows], labels[rows]) for rows in (plain & whole, plain & (condition == "3s"))]
         cpu, fit, gain = np.mean(measures[title], axis=0)
-        print(f"| {title} | {cuts} | {cpu:.1f} | {fit:.2f} | {gain:.3f} | {' | '.join(cells)} |")
+        print(f"| {title} | {choice} | {cpu:.1f} | {fit:.2f} | {gain:.3f} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

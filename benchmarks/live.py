@@ -18,7 +18,7 @@ import numpy as np
 
 import lidkit
 from lidkit import script
-from lidkit.identify.live import DECISIVE_POSTERIOR, DECISIVE_SECONDS, Update
+from lidkit.identify.streams import DECISIVE_POSTERIOR, DECISIVE_SECONDS, Update
 from lidkit.io.audio import read_utterances
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import originals

@@ -15,7 +15,7 @@ import numpy as np
 
 import lidkit
 from lidkit import script
-from lidkit.corpora.data import read_data
+from lidkit.corpora.reading import read_data
 from lidkit.evaluation import scoring
 from lidkit.evaluation.metrics import OUT, OUT_OF_SET_PRIOR, Trials
 from lidkit.identify.answers import Candidates
@@ -25,7 +25,7 @@ from lidkit.io.scores import ScoreTable
 from lidkit.io.tables import read_list
 from lidkit.model import Model
 from lidkit.recipe import systems
-from lidkit.recipe.scores import read_aligned
+from lidkit.recipe.score_dirs import read_aligned
 
 ROOT = Path(__file__).resolve().parent.parent
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from lidkit import script
-from lidkit.backends import doubt
+from lidkit.backends import label_errors
 from lidkit.backends.training import Examples
 from lidkit.io.tables import read_list
 from lidkit.recipe import suspects, systems
@@ -32,8 +32,8 @@ def found(front_ends: list[tuple[Examples, np.ndarray]], languages: int, seed: i
         labels = (examples.labels + [shifts.get(speaker, 0) for speaker in examples.speakers]) % languages
         examples = dataclasses.replace(examples, labels=labels)
         judged = examples[~examples.perturbed]
-        scores.append(doubt.held_out_scores(examples[sets != "test"], judged, languages, shrinkage))
-    wrong = np.isin(judged.speakers, moved)[np.argsort(-doubt.doubts(np.mean(scores, axis=0), judged.labels))]
+        scores.append(label_errors.held_out_scores(examples[sets != "test"], judged, languages, shrinkage))
+    wrong = np.isin(judged.speakers, moved)[np.argsort(-label_errors.doubts(np.mean(scores, axis=0), judged.labels))]
     return wrong[: int(HEAD * len(wrong))].sum() / wrong.sum()
 
 
@@ -49,7 +49,7 @@ def main() -> None:
     untested = [(examples[sets != "test"], sets[sets != "test"]) for examples, sets in everything]
     cases = [("train, dev", untested, float(word)) for word in args.shrinkages.split()]
     print(f"| Sets | Shrinkage | In the first {HEAD:.0%}, % | Range over {args.draws} draws |\n|---|--:|--:|--:|")
-    for name, front_ends, shrinkage in [*cases, ("all", everything, doubt.SHRINKAGE)]:
+    for name, front_ends, shrinkage in [*cases, ("all", everything, label_errors.SHRINKAGE)]:
         shares = [100 * found(front_ends, len(languages), seed, shrinkage) for seed in range(args.draws)]
         print(f"| {name} | {shrinkage} | {np.mean(shares):.0f} | {min(shares):.0f} to {max(shares):.0f} |", flush=True)
 

@@ -25,7 +25,7 @@ from lidkit import script
 from lidkit.features.resample import resample
 from lidkit.identify import timeline
 from lidkit.identify.answers import Stretch
-from lidkit.identify.hearing import Heard, Question
+from lidkit.identify.options import Heard, Question
 from lidkit.identify.recogniser import Recogniser
 from lidkit.io.audio import read_utterances
 from lidkit.io.datadir import DataDir

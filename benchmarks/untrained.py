@@ -21,8 +21,8 @@ import lidkit
 from lidkit import script
 from lidkit.backends.fusion import KNEES, Fusion, cross_entropy
 from lidkit.backends.probabilities import log_posteriors
+from lidkit.data.cuts import middle
 from lidkit.evaluation.metrics import Trials
-from lidkit.features.cuts import middle
 from lidkit.features.resample import resample
 from lidkit.identify import untrained
 from lidkit.identify.recogniser import Recogniser

@@ -30,7 +30,7 @@ from lidkit.features.sdc import Sdc
 from lidkit.io.audio import read_audio
 from lidkit.io.conf import read_conf
 from lidkit.io.datadir import DataDir
-from lidkit.recipe.features import FeatureDir
+from lidkit.recipe.feature_dirs import FeatureDir
 
 RATE = 8000
 CONF = ROOT / "conf/kaldi"

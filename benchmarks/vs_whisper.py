@@ -24,8 +24,8 @@ from threadpoolctl import threadpool_limits
 
 import lidkit
 from lidkit import script
+from lidkit.data import cuts
 from lidkit.evaluation.metrics import Trials
-from lidkit.features import cuts
 from lidkit.features.resample import resample
 from lidkit.frontends.pretrained import network, whisper
 from lidkit.identify.recogniser import Recogniser

@@ -123,7 +123,7 @@ def compare(arguments: list[str]) -> int:
 
 
 def new(arguments: list[str]) -> int:
-    from lidkit.recipe.new import recipes, write_recipe
+    from lidkit.new import recipes, write_recipe
 
     parser = _parser("new", NEW)
     parser.add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")

@@ -7,8 +7,8 @@ import numpy as np
 
 from lidkit.backends.fusion import Fusion, fit_regularized
 from lidkit.backends.open_set import OutOfSet, Witnesses
+from lidkit.backends.smoothing import PosteriorSmoothing
 from lidkit.backends.trained import Backend
-from lidkit.backends.trust import Trust
 from lidkit.errors import LidkitError
 from lidkit.features.resample import resample
 from lidkit.frontends.cepstra import Analysis
@@ -25,7 +25,7 @@ class FinalFusion:
     languages: list[str]
     fusion: Fusion
     out_of_set: OutOfSet | None
-    trust: Trust | None = None
+    smoothing: PosteriorSmoothing | None = None
 
     @classmethod
     def fit(
@@ -46,7 +46,7 @@ class FinalFusion:
         fused = fusion(scores, seconds)
         witnesses = None if others is None else Witnesses(scores, others)
         out_of_set = OutOfSet.fit(fused, labels, seconds, witnesses, shares)
-        return cls(languages, fusion, out_of_set, Trust.fit(fused, labels, seconds, speakers))
+        return cls(languages, fusion, out_of_set, PosteriorSmoothing.fit(fused, labels, seconds, speakers))
 
     def __call__(
         self, scores: np.ndarray, seconds: np.ndarray, others: np.ndarray | None = None
@@ -56,7 +56,7 @@ class FinalFusion:
         fused = self.fusion(scores, duration)
         witnesses = None if others is None else Witnesses(scores, others)
         out = self.out_of_set(fused, duration, witnesses) if self.out_of_set else None
-        return self.trust(fused) if self.trust else fused, out
+        return self.smoothing(fused) if self.smoothing else fused, out
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ class Model:
     final: FinalFusion
     synthetic: bool = False  # whether it learnt from nothing but synthetic speech
     analyses: Sequence[Analysis] = ()  # of the run's stored features, if known; cuts count the frames of the first
-    heard: np.ndarray | None = None  # (speakers,) hashes of the names of those it learnt from, where known
+    speakers: np.ndarray | None = None  # (speakers,) hashes of the names of those it learnt from, where known
 
     @property
     def languages(self) -> list[str]:

@@ -15,9 +15,9 @@ from pathlib import Path
 
 from lidkit import corpora, script
 from lidkit.corpora.parts import prepared_parts
+from lidkit.data.sets import SETS, make_sets
 from lidkit.errors import LidkitError
 from lidkit.io.tables import read_language_map
-from lidkit.recipe.sets import SETS, make_sets
 
 log = logging.getLogger("lidkit")
 

@@ -10,7 +10,7 @@ keeps its ids and needs no audio. Folders train, dev and test within each langua
 """
 
 from lidkit import corpora, script
-from lidkit.corpora.data import copy_data_dir, is_data_dir, read_clips
+from lidkit.corpora.reading import copy_data_dir, is_data_dir, read_clips
 
 
 def main() -> None:

@@ -12,14 +12,14 @@ Example:
 from pathlib import Path
 
 from lidkit import script
-from lidkit.recipe import backends, systems
+from lidkit.recipe import backend_steps, systems
 
 
 def main() -> None:
     parser = script.parser(__doc__)
     parser.add_argument("--table", type=Path, help="a run's table of systems")
     parser.add_argument("--backends", default="gaussian", help="their names, where there is no table")
-    backends.add_options(parser)
+    backend_steps.add_options(parser)
     parser.add_argument("vectors", type=Path, help="a folder with the vector folders train, dev and test")
     parser.add_argument("exp", type=Path)
     args = parser.parse_args()
@@ -27,9 +27,9 @@ def main() -> None:
     front_end = args.vectors.absolute().name
     rows = systems.read(args.table) if args.table else systems.pairs([front_end], args.backends.split())
     ours = [row for row in rows if row.front_end == front_end]
-    plans = {row.trained(args.exp): backends.Plan.of(row.backend, args) for row in ours}
-    backends.train(plans, args.vectors / "train", args.vectors / "dev", args)
-    backends.apply({row.trained(args.exp): row.scores(args.exp).parent for row in ours}, args.vectors / "test")
+    plans = {row.trained(args.exp): backend_steps.Plan.of(row.backend, args) for row in ours}
+    backend_steps.train(plans, args.vectors / "train", args.vectors / "dev", args)
+    backend_steps.apply({row.trained(args.exp): row.scores(args.exp).parent for row in ours}, args.vectors / "test")
 
 
 if __name__ == "__main__":

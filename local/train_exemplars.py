@@ -12,15 +12,15 @@ Example:
 
 from lidkit import script
 from lidkit.backends.encoding import ENCODERS
-from lidkit.recipe import backends
+from lidkit.recipe import backend_steps
 
 
 def main() -> None:
     parser = script.parser(__doc__)
     parser.add_argument("--encoder", choices=[*ENCODERS, "none"], default="cosine", help="none is the SVM alone")
-    backends.add_arguments_for_one(parser)
+    backend_steps.add_arguments_for_one(parser)
     args = parser.parse_args()
-    backends.train({args.out: backends.Plan.of(f"exemplar_{args.encoder}", args)}, args.train, args.dev, args)
+    backend_steps.train({args.out: backend_steps.Plan.of(f"exemplar_{args.encoder}", args)}, args.train, args.dev, args)
 
 
 if __name__ == "__main__":

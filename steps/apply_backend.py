@@ -10,7 +10,7 @@ Example:
 from pathlib import Path
 
 from lidkit import script
-from lidkit.recipe import backends
+from lidkit.recipe import backend_steps
 
 
 def main() -> None:
@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument("vectors", type=Path, help="a folder with ivector.scp")
     parser.add_argument("out", type=Path)
     args = parser.parse_args()
-    backends.apply({args.backend: args.out}, args.vectors)
+    backend_steps.apply({args.backend: args.out}, args.vectors)
 
 
 if __name__ == "__main__":

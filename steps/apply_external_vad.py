@@ -19,7 +19,7 @@ from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import originals, table_files
 from lidkit.jobs.step import Step, add_job_options
 from lidkit.recipe import utterances
-from lidkit.recipe.features import FeatureDir
+from lidkit.recipe.feature_dirs import FeatureDir
 
 
 def main() -> None:

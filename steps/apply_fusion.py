@@ -15,8 +15,8 @@ from lidkit.io import models
 from lidkit.io.scores import ScoreTable
 from lidkit.jobs.step import Step
 from lidkit.model import FinalFusion
-from lidkit.recipe import lineage, systems
-from lidkit.recipe.scores import read_aligned, read_others, score_files, write_scores
+from lidkit.recipe import provenance, systems
+from lidkit.recipe.score_dirs import read_aligned, read_others, score_files, write_scores
 
 
 def main() -> None:
@@ -30,7 +30,7 @@ def main() -> None:
     model = args.fusion / models.FINAL
     final = models.load(model, FinalFusion)
     tables = [row.scores(args.table.parent) for row in systems.fused(args.table)] if args.table else args.scores
-    tables = lineage.in_order(tables, args.fusion)
+    tables = provenance.in_order(tables, args.fusion)
     step = Step(args.out, {"order": [table.resolve() for table in tables]}, [model, *score_files(tables)])
     if step.is_current():
         return

@@ -11,13 +11,13 @@ Example:
 from pathlib import Path
 
 from lidkit import script
+from lidkit.data.sets import SETS
 from lidkit.evaluation.results import write_rows
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import table_files
 from lidkit.io.tables import read_list
 from lidkit.jobs.step import Step, add_job_options
-from lidkit.recipe import suspects, systems, vectors
-from lidkit.recipe.sets import SETS
+from lidkit.recipe import suspects, systems, vector_dirs
 
 
 def find(sets: Path, folders: list[Path], out: Path) -> None:
@@ -34,7 +34,7 @@ def main() -> None:
     args = parser.parse_args()
 
     folders = [folder.resolve() for folder in suspects.witnesses(args.exp / systems.TABLE)]
-    files = [[path for name in SETS for path in vectors.vector_files(folder / name)] for folder in folders]
+    files = [[path for name in SETS for path in vector_dirs.vector_files(folder / name)] for folder in folders]
     inputs = [args.sets / "targets", *(path for name in SETS for path in table_files(args.sets / name))]
     inputs += [path for paths in files for path in paths]
     step = Step(args.exp / "suspects", {}, inputs, args.cmd, exports=[args.exp / suspects.TABLE])

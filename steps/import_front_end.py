@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lidkit import script
+from lidkit.data import speakers
 from lidkit.errors import LidkitError, some
 from lidkit.frontends.protocol import FrontEnd
 from lidkit.io import models
@@ -19,15 +20,14 @@ from lidkit.io.datadir import DataDir
 from lidkit.io.files import write_text
 from lidkit.jobs.step import Step
 from lidkit.model import Model
-from lidkit.recipe import speakers
 
 
 def leaks(front_end: FrontEnd, judges: list[Path]) -> Iterator[str]:
-    if front_end.heard is None:
+    if front_end.speakers is None:
         yield "The borrowed front ends may have learnt from speakers of the test set, and the figures be too good."
         return
     for folder in judges:
-        if known := speakers.among(front_end.heard, DataDir.read(folder, needs=[])):
+        if known := speakers.among(front_end.speakers, DataDir.read(folder, needs=[])):
             fault = f"The borrowed front ends learnt from speakers of the {folder.name} set"
             yield f"{fault}, so the figures may be too good: {some(known)}."
 

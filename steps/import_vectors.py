@@ -22,7 +22,7 @@ from lidkit.io.archive import ArchiveWriter
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import cuts_of, originals, table_files
 from lidkit.jobs.step import Step
-from lidkit.recipe import utterances, vectors
+from lidkit.recipe import utterances, vector_dirs
 
 ARCHIVE = "ivector.ark"
 
@@ -36,7 +36,7 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     args = parser.parse_args()
 
-    inputs = [*vectors.archive_files(args.file), *table_files(args.segments)]
+    inputs = [*vector_dirs.archive_files(args.file), *table_files(args.segments)]
     step = Step(args.out, {"name": args.name, "max_skipped": args.max_skipped}, inputs)
     if step.is_current():
         return
@@ -45,10 +45,10 @@ def main() -> None:
     whole = data.subset(name for name in originals(data) if cuts[name].is_whole)
     with step:
         with ArchiveWriter(step.staged(ARCHIVE)) as writer:
-            for name, vector in vectors.read_checked(args.file):
+            for name, vector in vector_dirs.read_checked(args.file):
                 if name in data.utt2spk:
                     writer.write(name, vector.astype(np.float32))
-                    seconds[name] = vectors.ASSUMED_SECONDS
+                    seconds[name] = vector_dirs.ASSUMED_SECONDS
             if not seconds:
                 raise LidkitError(f"{args.file} has no utterance of {args.segments}. Use its ids: {some(cuts, 2)}.")
             missing = {name: f"{args.file} has no vector for it" for name in whole.utt2spk if name not in seconds}
@@ -58,7 +58,7 @@ def main() -> None:
                 seconds[name] = 0
         models.save(file := step.staged(models.FINAL), FrontEnd(Supplied(args.name), Moments.unchanged(len(vector))))
         archives = [(step.out / ARCHIVE, (writer.offsets, seconds))]
-        vectors.write_vector_dir(
+        vector_dirs.write_vector_dir(
             step.staged(), data.subset(seconds), archives, (models.identity(file), step.out / file.name)
         )
 

@@ -18,25 +18,25 @@ from pathlib import Path
 import numpy as np
 
 from lidkit import script
+from lidkit.data import cuts
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import table_files
 from lidkit.io.tables import read_list
 from lidkit.jobs.step import Step
-from lidkit.recipe import cutting
-from lidkit.recipe.features import FeatureDir
+from lidkit.recipe.feature_dirs import FeatureDir
 
 log = logging.getLogger("lidkit")
 
 
-def cut_all(data: DataDir, features: FeatureDir, cutter: cutting.Cutter, limit: int | None) -> cutting.Cuts:
+def cut_all(data: DataDir, features: FeatureDir, cutter: cuts.Cutter, limit: int | None) -> cuts.Cuts:
     """At most `limit` cuts of each duration, drawn by their names."""
-    found: cutting.Cuts = {f"{seconds}s": {} for seconds in cutter.durations}
+    found: cuts.Cuts = {f"{seconds}s": {} for seconds in cutter.durations}
     for utterance in data.utt2spk:
         speech = features[utterance].speech() if utterance in features else np.empty(0, bool)
         for condition, name, cut in cutter(utterance, speech, features.frames_per_second):
             found[condition][name] = cut
     return {
-        condition: {name: listed[name] for name in cutting.draw(data, listed)[:limit]}
+        condition: {name: listed[name] for name in cuts.draw(data, listed)[:limit]}
         for condition, listed in found.items()
     }
 
@@ -44,7 +44,7 @@ def cut_all(data: DataDir, features: FeatureDir, cutter: cutting.Cutter, limit: 
 def main() -> None:
     parser = script.parser(__doc__)
     parser.add_argument("--kind", choices=["training", "test", "others"], default="training", help="how to cut")
-    parser.add_argument("--durations", default=" ".join(map(str, cutting.DURATIONS)), help="in seconds")
+    parser.add_argument("--durations", default=" ".join(map(str, cuts.DURATIONS)), help="in seconds")
     parser.add_argument("--max-cuts", type=script.positive, default=60_000, help="training cuts of each duration")
     parser.add_argument("--targets", type=Path, help="a list of the languages to keep (default: all)")
     parser.add_argument("data", type=Path, help="the data directory, which lists even the unreadable utterances")
@@ -70,9 +70,9 @@ def main() -> None:
         others, kind = args.kind == "others", args.kind.replace("others", "training")
         if targets:
             data = data.subset(name for name, language in data.utt2lang.items() if (language in targets) != others)
-        cutter = cutting.Cutter.of(data, kind, durations)
+        cutter = cuts.Cutter.of(data, kind, durations)
         found = cut_all(data, features, cutter, None if kind == "test" else args.max_cuts) if features else {}
-        listing = cutting.listing(data, kind, found)
+        listing = cuts.listing(data, kind, found)
         listing = listing.subset(listing.utt2spk.keys() - data.utt2spk.keys()) if others else listing
         if listing.utt2spk or not others:
             listing.write(step.staged())

@@ -26,7 +26,7 @@ from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import labels_only, table_files
 from lidkit.jobs.step import Step, add_job_options
 from lidkit.recipe import utterances
-from lidkit.recipe.features import ANALYSIS, analyse_all
+from lidkit.recipe.feature_dirs import ANALYSIS, analyse_all
 
 TABLES = {"feats.scp": "mfcc", "vad.scp": "vad"}
 

@@ -9,14 +9,15 @@ from pathlib import Path
 
 from lidkit import script
 from lidkit.backends.trained import Backend
+from lidkit.data import speakers
 from lidkit.errors import LidkitError
 from lidkit.frontends.protocol import FrontEnd
 from lidkit.io import models
 from lidkit.io.datadir import DataDir
 from lidkit.jobs.step import Step
 from lidkit.model import FinalFusion, Model, System
-from lidkit.recipe import lineage, speakers
-from lidkit.recipe.features import analyses_beside
+from lidkit.recipe import provenance
+from lidkit.recipe.feature_dirs import analyses_beside
 
 
 def main() -> None:
@@ -28,7 +29,7 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     args = parser.parse_args()
 
-    final, lineages = models.load(args.fusion / models.FINAL, FinalFusion), lineage.of_fusion(args.fusion)
+    final, lineages = models.load(args.fusion / models.FINAL, FinalFusion), provenance.of_fusion(args.fusion)
     parts = [(backend, front_end) for backend, front_end in lineages if backend and front_end]
     if len(parts) < len(lineages):
         raise LidkitError(f"{args.fusion} fuses scores that come from no lidkit front end, so it cannot score audio.")

@@ -17,7 +17,7 @@ from lidkit.backends.layers import Affine
 from lidkit.experiments import pasting
 from lidkit.io import models
 from lidkit.jobs.step import Step, add_job_options
-from lidkit.recipe.features import FeatureDir
+from lidkit.recipe.feature_dirs import FeatureDir
 
 
 def main() -> None:

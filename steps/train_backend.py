@@ -10,15 +10,15 @@ Example:
 
 from lidkit import script
 from lidkit.backends.registry import BACKENDS
-from lidkit.recipe import backends
+from lidkit.recipe import backend_steps
 
 
 def main() -> None:
     parser = script.parser(__doc__)
     parser.add_argument("--type", choices=BACKENDS, default="gaussian", help="the back end")
-    backends.add_arguments_for_one(parser)
+    backend_steps.add_arguments_for_one(parser)
     args = parser.parse_args()
-    backends.train({args.out: backends.Plan.of(args.type, args)}, args.train, args.dev, args)
+    backend_steps.train({args.out: backend_steps.Plan.of(args.type, args)}, args.train, args.dev, args)
 
 
 if __name__ == "__main__":

@@ -23,8 +23,8 @@ from lidkit.jobs.freshness import digest
 from lidkit.jobs.runners.memory import memory_limit, parse_size
 from lidkit.jobs.step import Step, add_job_options
 from lidkit.recipe.extractor import Training
-from lidkit.recipe.features import FeatureDir
-from lidkit.recipe.shares import choose_segments
+from lidkit.recipe.feature_dirs import FeatureDir
+from lidkit.recipe.shards import choose_segments
 
 
 def main() -> None:

@@ -18,7 +18,7 @@ from lidkit.frontends.registry import POOLINGS, SOURCES
 from lidkit.io import models
 from lidkit.io.datadir import DataDir
 from lidkit.recipe import sampling
-from lidkit.recipe.shares import AudioShare
+from lidkit.recipe.shards import AudioShare
 
 
 def listen(source: Source, share: AudioShare, device: str) -> dict[str, Frames]:

@@ -23,11 +23,11 @@ from lidkit.io.datadir.origins import table_files
 from lidkit.io.files import write_text
 from lidkit.jobs.step import Step, add_job_options
 from lidkit.model import FinalFusion
-from lidkit.recipe import lineage, systems
-from lidkit.recipe.scores import read_aligned, read_others, score_files
+from lidkit.recipe import provenance, systems
+from lidkit.recipe.score_dirs import read_aligned, read_others, score_files
 
 
-def train(folder: Path, tables: list[Path], lineages: list[lineage.Lineage], out: Path) -> None:
+def train(folder: Path, tables: list[Path], lineages: list[provenance.Lineage], out: Path) -> None:
     data = DataDir.read(folder, needs=["utt2lang"])
     first, scores, seconds = read_aligned(tables, common=True)  # front ends may differ on what is silent
     if unknown := [segment for segment in first.segments if segment not in data.utt2lang]:
@@ -62,13 +62,13 @@ def main() -> None:
     rows = systems.fused(args.table) if args.table else []
     if not (tables := [row.dev_scores(args.table.parent) for row in rows] or args.scores):
         parser.error("give score tables, or --table")
-    lineages = list(map(lineage.trace, tables, [row.front_end for row in rows] or repeat(None)))
+    lineages = list(map(provenance.trace, tables, [row.front_end for row in rows] or repeat(None)))
     settings = {"order": [table.resolve() for table in tables], "systems": lineages}
     step = Step(args.out, settings, [*table_files(args.data), *score_files(tables)], args.cmd)
     if not step.is_current():
         with step:
             step.run("train", train, args.data, tables, lineages, step.staged(), memory=1e9)
-            write_text(step.staged(lineage.RECORD), json.dumps(lineages, indent=1) + "\n")
+            write_text(step.staged(provenance.RECORD), json.dumps(lineages, indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -24,8 +24,8 @@ from lidkit.frontends.pretrained.encoder import LAYERS, Encoder
 from lidkit.io import models
 from lidkit.io.datadir import DataDir
 from lidkit.jobs.step import Step
-from lidkit.recipe import sampling, shares
-from lidkit.recipe.shares import AudioShare
+from lidkit.recipe import sampling, shards
+from lidkit.recipe.shards import AudioShare
 
 log = logging.getLogger("lidkit")
 CHOOSING_SEGMENTS = 500
@@ -77,7 +77,7 @@ def main() -> None:
     with step:
         log.info(f"using {encoder.checkpoint}")
         if args.layers == "auto":
-            encoder, few = exported(step, encoder, "all_layers"), shares.sample(chosen, CHOOSING_SEGMENTS)
+            encoder, few = exported(step, encoder, "all_layers"), shards.sample(chosen, CHOOSING_SEGMENTS)
             tasks = [(encoder, share, args.device) for share in AudioShare.divide(step, data, few)]
             pooled = step.map("sample", pool, tasks, encoder.memory(), gpu)
             encoder = replace(encoder, layers=(step.run("choose", choose, encoder, few, pooled, memory=2e9),))

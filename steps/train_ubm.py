@@ -16,7 +16,7 @@ from lidkit.features.sdc import Sdc
 from lidkit.frontends import devices
 from lidkit.io.conf import read_conf
 from lidkit.jobs.step import Step, add_job_options
-from lidkit.recipe.features import FeatureDir
+from lidkit.recipe.feature_dirs import FeatureDir
 from lidkit.recipe.ubm import Training
 
 

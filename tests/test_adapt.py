@@ -19,7 +19,7 @@ from lidkit.backends.training import Examples, fit_calibrated
 from lidkit.evaluation.metrics import Trials
 from lidkit.io.datadir import DataDir
 from lidkit.model import FinalFusion, Model, System
-from lidkit.recipe.adaptation import adapt, has_statistics
+from lidkit.recipe.adapt import adapt, has_statistics
 from lidkit.report.tables import read_frame
 
 LANGUAGES = list("abcde")

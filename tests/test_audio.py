@@ -16,14 +16,7 @@ import soundfile
 from numpy.testing import assert_allclose, assert_array_equal
 
 from lidkit.features.resample import resample
-from lidkit.io.audio import (
-    AudioError,
-    channel_count,
-    read_audio,
-    read_utterances,
-    stream_audio,
-    wav_entry,
-)
+from lidkit.io.audio import AudioError, channel_count, read_audio, read_utterances, stream_audio, wav_entry
 from lidkit.io.datadir import DataDir, Segment
 from lidkit.io.datadir.wavscp import files_read
 

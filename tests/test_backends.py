@@ -22,7 +22,7 @@ from lidkit.backends.trained import Backend
 from lidkit.backends.training import Examples, fit_calibrated
 from lidkit.errors import LidkitError
 from lidkit.io.datadir import DataDir
-from lidkit.recipe.vectors import read_vectors
+from lidkit.recipe.vector_dirs import read_vectors
 
 
 def clouds(count, classes=3, dim=6, seed=0):

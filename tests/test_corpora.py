@@ -19,11 +19,11 @@ from lidkit.corpora import Clip, write_corpus
 from lidkit.corpora.folders import read_folder, read_folder_sets
 from lidkit.corpora.manifest import read_manifest
 from lidkit.corpora.parts import prepared_parts
+from lidkit.data.sets import make_sets
 from lidkit.errors import LidkitError
 from lidkit.io.audio import read_audio, read_utterances
 from lidkit.io.datadir import DataDir
 from lidkit.io.tables import read_list
-from lidkit.recipe.sets import make_sets
 
 RAMP = np.arange(8000, dtype=np.int16)
 

@@ -11,8 +11,9 @@ import soundfile
 from conftest import ROOT, call, require
 from scipy.stats import norm
 
+from lidkit.data import cuts
 from lidkit.errors import LidkitError
-from lidkit.features import augment, cuts, normalize
+from lidkit.features import augment, normalize
 from lidkit.features.mfcc import Mfcc
 from lidkit.features.sdc import Sdc
 from lidkit.features.vad import EnergyVad
@@ -20,7 +21,6 @@ from lidkit.io.archive import ArchiveWriter, read_archive
 from lidkit.io.conf import read_conf, read_mfcc
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import Cut
-from lidkit.recipe import cutting
 
 
 def babble(seconds, rate=8000, seed=0):
@@ -220,7 +220,7 @@ def test_copies_add_as_many_cuts_as_their_language_has_or_a_few():
     languages, perturbations = ({name: pair[place] for name, pair in utterances.items()} for place in (0, 1))
     data, each = DataDir(languages, languages, extra={"utt2perturbation": perturbations}), {"rich": 100, "poor": 10}
     listed = {f"{name}-{n}": Cut(name, n, n + 3) for name in utterances for n in range(each.get(languages[name], 2))}
-    drawn = [utterances[listed[name].utterance] for name in cutting.draw(data, listed)]
+    drawn = [utterances[listed[name].utterance] for name in cuts.draw(data, listed)]
     assert Counter(language for language, kind in drawn if kind == "none") == {"rich": 100, "poor": 10, "least": 2}
     assert Counter(language for language, kind in drawn if kind != "none") == {"rich": 100, "poor": 32, "least": 8}
     assert {kind for language, kind in drawn if language == "rich"} == set(kinds)

@@ -5,7 +5,7 @@ import pytest
 
 from lidkit.backends.fusion import Fusion, cross_entropy, fit_focal, fit_regularized
 from lidkit.backends.open_set import OutOfSet
-from lidkit.backends.trust import Trust
+from lidkit.backends.smoothing import PosteriorSmoothing
 from lidkit.evaluation.metrics import Trials
 
 
@@ -111,5 +111,5 @@ def test_weights_grow_no_further_than_the_durations_that_were_heard():
 
 def test_trust_by_hand():
     # Odds of 3 keep three quarters of each likelihood, and take a quarter of their mean.
-    mixed = Trust(np.log([3, 3]))(np.log([[9.0, 1], [1, 1]]))
+    mixed = PosteriorSmoothing(np.log([3, 3]))(np.log([[9.0, 1], [1, 1]]))
     np.testing.assert_allclose(np.exp(mixed), [[8, 2], [1, 1]])

@@ -22,7 +22,7 @@ from lidkit.backends.trained import Backend
 from lidkit.features import pieces
 from lidkit.features.resample import resample
 from lidkit.frontends.cepstra import Cepstra
-from lidkit.identify import live
+from lidkit.identify import streams
 from lidkit.identify.recogniser import Recogniser
 from lidkit.io import models
 from lidkit.io.archive import read_archive
@@ -220,7 +220,7 @@ def test_a_timeline_hears_each_sample_once(recogniser, speech, monkeypatch):
 
 
 def test_a_stream_waits_out_the_ringing_and_then_decides(recogniser, speech, monkeypatch):
-    monkeypatch.setattr(live, "DECISIVE_POSTERIOR", 0.7)  # a model of so few voices is never much surer
+    monkeypatch.setattr(streams, "DECISIVE_POSTERIOR", 0.7)  # a model of so few voices is never much surer
     samples = np.concatenate([ring(6), np.resize(speech["german"], 10 * RATE)])
     updates = list(recogniser.stream([samples], RATE))
     assert [(update.language, update.decided) for update in updates[:6]] == [(None, False)] * 6

@@ -14,7 +14,7 @@ import soundfile
 from conftest import ROOT, call
 
 import lidkit
-from lidkit.identify import live
+from lidkit.identify import streams
 from lidkit.io.audio.live import open_live
 from lidkit.model import Model
 
@@ -107,7 +107,7 @@ def test_each_channel_of_a_stream_has_its_answers(recogniser, clip):
 
 def test_neither_work_nor_memory_grows_with_the_call(recogniser, clip, monkeypatch):
     lengths, summarize = [], Model.summarize
-    monkeypatch.setattr(live, "OPEN_SECONDS", 3)
+    monkeypatch.setattr(streams, "OPEN_SECONDS", 3)
     monkeypatch.setattr(Model, "summarize", lambda self, x, rate: lengths.append(len(x)) or summarize(self, x, rate))
     updates, peaks, seconds = recogniser.stream(repeat(clip[: 3 * RATE]), RATE, gate=False), [], []
     for count in (3, 6, 60):

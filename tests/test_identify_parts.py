@@ -10,11 +10,11 @@ from conftest import call
 
 from lidkit.corpora import synthetic
 from lidkit.features import pieces
+from lidkit.features.gate import speech_spans
 from lidkit.features.resample import resample
 from lidkit.frontends.protocol import Frames
 from lidkit.identify import timeline
 from lidkit.identify.answers import Identification, Stretch
-from lidkit.identify.gate import speech_spans
 from lidkit.identify.output import Rttm
 from lidkit.io.audio import read_audio
 

@@ -13,7 +13,7 @@ from conftest import ROOT, call, require
 from packaging.requirements import Requirement
 
 from lidkit.features.neural_vad import network_file
-from lidkit.recipe.new import recipes
+from lidkit.new import recipes
 
 SMALLEST = ["--windows", "20", "--augment", "false", "--nj", "2"]
 SMALLEST_DEMO = ["--", "--languages", "english thai", "--voices", "8", "--seconds", "4", "6"]

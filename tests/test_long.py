@@ -14,15 +14,15 @@ from lidkit.features.mfcc import Mfcc
 from lidkit.io.archive import ArchiveWriter, read_matrix
 from lidkit.io.audio.cutting import Cutter
 from lidkit.io.datadir import DataDir
-from lidkit.recipe import features
-from lidkit.recipe.features import StoredFeatures
+from lidkit.recipe import feature_dirs
+from lidkit.recipe.feature_dirs import StoredFeatures
 
 
 @pytest.fixture
 def little_memory(monkeypatch):
     monkeypatch.setattr(long, "IN_MEMORY", 400)
     monkeypatch.setattr(long, "STEP", 37)
-    monkeypatch.setattr(features, "STEP", 37)
+    monkeypatch.setattr(feature_dirs, "STEP", 37)
 
 
 @pytest.mark.parametrize("shape", [(), (3,)])

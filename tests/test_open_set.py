@@ -16,7 +16,7 @@ from lidkit.backends.training import Examples, fit_twice
 from lidkit.io.datadir import DataDir
 from lidkit.io.scores import ScoreTable
 from lidkit.model import FinalFusion
-from lidkit.recipe.scores import read_aligned
+from lidkit.recipe.score_dirs import read_aligned
 
 TARGETS = list("abcd")
 

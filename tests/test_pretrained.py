@@ -29,7 +29,7 @@ from lidkit.model import Model
 from lidkit.recipe import systems
 from lidkit.recipe.advice import better_front_end
 from lidkit.recipe.plan import Plan
-from lidkit.recipe.vectors import read_vectors
+from lidkit.recipe.vector_dirs import read_vectors
 
 # ruff: noqa: F811
 PITCHES = {"high": 1800, "low": 300}  # of two classes that no encoder knows

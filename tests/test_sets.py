@@ -10,11 +10,11 @@ from miniatures import save, write
 
 from lidkit.corpora import Clip, read_data, write_corpus
 from lidkit.corpora.parts import prepared_parts
+from lidkit.data.duplicates import same_audio
+from lidkit.data.sets import SETS, make_sets
 from lidkit.errors import LidkitError
 from lidkit.io import owned
 from lidkit.io.datadir import DataDir, Segment
-from lidkit.recipe.copies import same_audio
-from lidkit.recipe.sets import SETS, make_sets
 
 
 def corpus(root, speakers=6, clips=3, languages=("de", "en"), seed=0):

@@ -36,7 +36,7 @@ def wheel(folder, name, version, metadata="", files=()):
 @pytest.fixture
 def checkout(tmp_path, monkeypatch):
     folder, tools = tmp_path / "my checkout", tmp_path / "tools"
-    for name in ("__init__", "errors", "script", "notices", "recipe/__init__", "recipe/extras"):
+    for name in ("__init__", "errors", "script", "notices", "extras"):
         (folder / f"lidkit/{name}.py").parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / f"lidkit/{name}.py", folder / f"lidkit/{name}.py")
     for path in (folder / "utils", folder / "wheels", tools):

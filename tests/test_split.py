@@ -3,8 +3,8 @@ from collections import Counter
 
 import pytest
 
-from lidkit.jobs.shares import shares
-from lidkit.recipe.split import hold_out
+from lidkit.data.split import hold_out
+from lidkit.jobs.sharding import shares
 
 
 def corpus(rows):

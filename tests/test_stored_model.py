@@ -14,7 +14,7 @@ from lidkit.features import vad
 from lidkit.frontends.protocol import Frames, FrontEnd
 from lidkit.io import models
 
-FOLDERS = [ROOT / "tests/stored" / f"format{number}" for number in range(1, models.FORMAT + 1)]
+FOLDERS = [ROOT / "tests/stored" / f"format{number}" for number in (1, 2)]
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)

@@ -7,9 +7,9 @@ import pytest
 from conftest import call
 from test_evaluate import manual_commands
 
-from lidkit.backends import doubt
+from lidkit.backends import label_errors
 from lidkit.backends.training import Examples
-from lidkit.backends.twins import twins
+from lidkit.data.duplicates import twins
 from lidkit.evaluation.results import write_rows
 from lidkit.io.datadir import DataDir
 from lidkit.recipe import suspects
@@ -31,15 +31,17 @@ def test_a_speaker_with_a_wrong_label_comes_first_and_has_no_say_in_their_own_sc
     right = voices()
     moved = right.speakers == 59
     wrong = dataclasses.replace(right, labels=np.where(moved, 0, right.labels))
-    scores = doubt.held_out_scores(wrong, wrong, 3)
-    assert moved[np.argsort(-doubt.doubts(scores, wrong.labels))[:4]].all() and (scores[moved].argmax(1) == 2).all()
+    scores = label_errors.held_out_scores(wrong, wrong, 3)
+    assert (
+        moved[np.argsort(-label_errors.doubts(scores, wrong.labels))[:4]].all() and (scores[moved].argmax(1) == 2).all()
+    )
     silenced = dataclasses.replace(wrong, vectors=wrong.vectors * ~moved[:, None])
-    assert doubt.held_out_scores(silenced, wrong, 3)[moved] == pytest.approx(scores[moved])
+    assert label_errors.held_out_scores(silenced, wrong, 3)[moved] == pytest.approx(scores[moved])
 
 
 def test_a_languages_only_speaker_is_not_judged():
     examples = voices(5)
-    doubts = doubt.doubts(doubt.held_out_scores(examples, examples, 3), examples.labels)
+    doubts = label_errors.doubts(label_errors.held_out_scores(examples, examples, 3), examples.labels)
     assert list(np.isnan(doubts)) == list(examples.labels == 2)
 
 

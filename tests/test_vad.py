@@ -8,9 +8,9 @@ from conftest import ROOT
 
 import lidkit
 from lidkit.corpora import synthetic
+from lidkit.features.gate import speech_spans
 from lidkit.features.mfcc import Mfcc
 from lidkit.features.vad import EnergyVad, mute_loud_moments
-from lidkit.identify.gate import speech_spans
 from lidkit.io.audio import read_audio
 from lidkit.io.conf import read_conf
 

@@ -5,10 +5,10 @@ import pytest
 import soundfile
 
 from lidkit.corpora import read_data, synthetic
+from lidkit.data.sets import make_sets
+from lidkit.data.voices import count_voices
 from lidkit.errors import LidkitError
-from lidkit.features.voices import count_voices
 from lidkit.io.datadir import DataDir
-from lidkit.recipe.sets import make_sets
 
 
 def flat_corpus(folder, files):

@@ -18,7 +18,7 @@ if [[ ! -f lidkit/__init__.py ]]; then
   . ./path.sh
   [[ -x ${LIDKIT_ENV:-}/bin/python3 ]] ||
     fail "no Python environment at '${LIDKIT_ENV:-}'. Set LIDKIT_ENV in path.sh to one that has lidkit."
-  exec python3 -m lidkit.recipe.extras "$@"
+  exec python3 -m lidkit.extras "$@"
 fi
 [[ -z ${LIDKIT_ENV:-} ]] || exit 0
 python=${PYTHON:-python3}
@@ -49,10 +49,10 @@ if ! is_absent && ! is_ours; then
   [[ -z $source || $source -ef lidkit ]] || fail "$PWD/.venv has another copy of lidkit, at $source. $remedy"
   if [[ -z $source ]] || { [[ -f .venv/lidkit-core ]] && ! has core; }; then
     check_version .venv/bin/python3 "$remedy"
-    .venv/bin/python3 -m lidkit.recipe.extras --checkout .
+    .venv/bin/python3 -m lidkit.extras --checkout .
     cp pyproject.toml .venv/lidkit-core
   fi
-  exec .venv/bin/python3 -m lidkit.recipe.extras "$@"
+  exec .venv/bin/python3 -m lidkit.extras "$@"
 fi
 
 if works_here && has "${@:-core}"; then exit 0; fi

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from lidkit import script
 from lidkit.io.datadir import DataDir
-from lidkit.jobs.shares import shares
+from lidkit.jobs.sharding import shares
 
 
 def main() -> None:

@@ -11,11 +11,11 @@ from collections.abc import Collection
 from pathlib import Path
 
 from lidkit import script
+from lidkit.data.split import hold_out
 from lidkit.errors import LidkitError, some
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.datafiles import copy_notes
 from lidkit.io.tables import read_keys
-from lidkit.recipe.split import hold_out
 
 
 def narrowed(data: DataDir, labels: dict[str, str], wanted: Collection[str], kind: str) -> set[str]:

@@ -69,14 +69,14 @@ def open_folder(work: Path, given: Options) -> None:
 
 
 def start(work: Path, options: Options) -> None:
-    from lidkit.recipe import checks, systems
+    from lidkit.recipe import systems
     from lidkit.recipe.plan import Plan
 
     record, given = Record.read(work) or Record(), options.pop("options_given").split()
     options = anchored(options, Path(options["recipe"]))
-    checks.check_options(options, record)
+    folder.check_options(options, record)
     plan = Plan.of(options)
-    checks.update(record, options, given, work)
+    folder.update(record, options, given, work)
     publish_text(work / "exp" / systems.TABLE, systems.as_text(plan.systems))
     record.write(work)
     names = [front_end.name for front_end in plan.ivectors]

@@ -2,8 +2,8 @@
 
 from lidkit.corpora.arguments import convert, names, parser
 from lidkit.corpora.clips import Clip, write_corpus, write_data_dir
-from lidkit.corpora.data import read_data
 from lidkit.corpora.folders import audio_files, subfolders
+from lidkit.corpora.reading import read_data
 
 __all__ = [
     "Clip",

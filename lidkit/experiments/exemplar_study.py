@@ -17,7 +17,7 @@ from lidkit.experiments import exemplars, papers, study
 from lidkit.experiments.exemplars import BASELINE, CONTROL, Trained
 from lidkit.experiments.gains import compare, relative_gain
 from lidkit.jobs.step import Step
-from lidkit.recipe.examples import describe, read_examples, with_vectors
+from lidkit.recipe.vector_dirs import describe, read_examples, with_vectors
 
 DURATIONS = (30.0, 10.0, 3.0)
 FIGURE_DURATIONS = (10.0, 3.0, 30.0)  # the paper's, then those that stand in for it

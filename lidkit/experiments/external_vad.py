@@ -18,7 +18,7 @@ from lidkit.io.datadir.datafiles import parse_segment
 from lidkit.io.datadir.origins import archives_of
 from lidkit.io.tables import read_table
 from lidkit.jobs.step import Step
-from lidkit.recipe.features import ANALYSIS, FeatureDir
+from lidkit.recipe.feature_dirs import ANALYSIS, FeatureDir
 
 log = logging.getLogger(__name__)
 SILERO = "silero"

@@ -10,7 +10,7 @@ from lidkit.errors import LidkitError, some
 from lidkit.io import models
 from lidkit.io.archive import ArchiveWriter
 from lidkit.jobs.step import Step
-from lidkit.recipe.features import ANALYSIS, FeatureDir, StoredFeatures
+from lidkit.recipe.feature_dirs import ANALYSIS, FeatureDir, StoredFeatures
 
 TOLERANCE = 10  # frames by which the windows' lengths may differ, as they do with --snip-edges
 PCA_UTTERANCES = 2000

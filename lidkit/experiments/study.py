@@ -9,7 +9,7 @@ from lidkit.evaluation.results import Row, write_rows
 from lidkit.io.files import write_text
 from lidkit.io.tables import read_labels, read_list
 from lidkit.jobs.step import add_job_options
-from lidkit.recipe import vectors
+from lidkit.recipe import vector_dirs
 
 SETS = ("train", "dev", "test")
 Tables = dict[str, list[Row]]
@@ -25,7 +25,7 @@ def read_languages(targets: Path | None, front_end: Path) -> list[str]:
 
 
 def vector_files(front_ends: Iterable[Path], sets: Sequence[str] = SETS) -> list[Path]:
-    return [path for front_end in front_ends for name in sets for path in vectors.vector_files(front_end / name)]
+    return [path for front_end in front_ends for name in sets for path in vector_dirs.vector_files(front_end / name)]
 
 
 def require_same_segments(reference: Path, front_ends: Collection[Path]) -> None:

@@ -16,7 +16,7 @@ from lidkit.experiments import study, window_tables, windows
 from lidkit.experiments.gains import SUBSETS, balanced_subsets
 from lidkit.io.datadir import DataDir
 from lidkit.jobs.step import Step
-from lidkit.recipe.examples import describe, read_examples
+from lidkit.recipe.vector_dirs import describe, read_examples
 
 System = tuple[Path, ...]  # the front ends whose vectors lie side by side
 Families = dict[str, list[System]]

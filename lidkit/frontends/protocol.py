@@ -92,7 +92,7 @@ class FrontEnd:
     source: Source
     pooling: Pooling
     stream: str = MAIN
-    heard: np.ndarray | None = None  # (speakers,) hashes of the names of those it was trained on, where known
+    speakers: np.ndarray | None = None  # (speakers,) hashes of the names of those it was trained on, where known
 
     def summarize(self, streams: Streams, device: str = CPU) -> np.ndarray:
         """One piece's summary."""

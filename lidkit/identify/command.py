@@ -16,7 +16,7 @@ from lidkit.features.neural_vad import RATE, speech_probabilities
 from lidkit.frontends.devices import BRIEFLY
 from lidkit.frontends.ivector.sizes import PROCESS_BYTES
 from lidkit.identify import inputs, output
-from lidkit.identify.hearing import Question
+from lidkit.identify.options import Question
 from lidkit.identify.recogniser import Recogniser
 from lidkit.identify.sources import EACH, Audio, Recording
 from lidkit.identify.workers import answers

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from lidkit.corpora.data import is_data_dir, read_data
 from lidkit.corpora.folders import audio_files
 from lidkit.corpora.manifest import is_manifest
+from lidkit.corpora.reading import is_data_dir, read_data
 from lidkit.errors import LidkitError
 from lidkit.identify.sources import Audio, Recording, Refused, Segments
 from lidkit.io.audio.cutting import by_recording

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from lidkit.errors import LidkitError
 from lidkit.identify.answers import Identification
-from lidkit.identify.hearing import Question
-from lidkit.identify.live import Update
+from lidkit.identify.options import Question
 from lidkit.identify.sources import EACH
+from lidkit.identify.streams import Update
 from lidkit.io.tables import as_cell
 
 MAX_NAME_WIDTH = 60

@@ -9,9 +9,9 @@ from typing import IO, Any, Literal, overload
 import numpy as np
 
 from lidkit.errors import LidkitError
-from lidkit.identify import inputs, live, untrained
+from lidkit.identify import inputs, streams, untrained
 from lidkit.identify.answers import Candidates, Identification, Result
-from lidkit.identify.hearing import Question
+from lidkit.identify.options import Question
 from lidkit.identify.sources import EACH, Audio, Channel, Recording, Samples, arriving
 from lidkit.io import models
 from lidkit.model import Model
@@ -104,7 +104,7 @@ class Recogniser:
         *,
         raw: str | None = None,
         **options: Any,
-    ) -> Iterator[live.Update]:
+    ) -> Iterator[streams.Update]:
         """An answer for each second, as soon as that second has come.
 
         The audio is a file or pipe, by name or open for bytes; or arrays at `rate` Hz, (samples,) or (samples,
@@ -113,4 +113,4 @@ class Recogniser:
         if (question := self.question(**options)).timeline:
             raise LidkitError("a timeline needs the whole recording, so a stream has none.")
         with arriving(audio, rate, raw) as (blocks, rate):
-            yield from live.updates(question, blocks, rate)
+            yield from streams.updates(question, blocks, rate)

@@ -14,7 +14,7 @@ from multiprocessing.connection import wait
 from lidkit import notices
 from lidkit.errors import LidkitError
 from lidkit.identify.answers import Result
-from lidkit.identify.hearing import BATCH, Question
+from lidkit.identify.options import BATCH, Question
 from lidkit.identify.sources import Audio
 
 _question: Question  # in a worker

@@ -1,51 +1,47 @@
 """Stored trees of settings, brought from an older format to today's as they are loaded."""
 
+import re
+from collections.abc import Callable
 from typing import Any
 
-_MODULES_OF_1 = {
-    "features.mfcc": "Mfcc",
-    "features.vad": "EnergyVad",
-    "features.sdc": "Sdc",
-    "backends.layers": "Affine UnitLength Chain",
-    "backends.encoding": "Encoding",
-    "backends.trained": "Backend",
-    "backends.fusion": "Fusion",
-    "backends.open_set": "OutOfSet",
-    "frontends.protocol": "FrontEnd",
-    "frontends.cepstra": "Analysis Cepstra",
-    "frontends.moments": "Moments",
-    "frontends.ivector.gmm": "Gmm",
-    "frontends.ivector.variability": "TotalVariability",
-    "frontends.ivector.pooling": "Ubm IVector",
-    "frontends.pretrained.checkpoint": "Checkpoint",
-    "frontends.pretrained.encoder": "Encoder",
-    "model": "FinalFusion System Model",
-}
-_CLASSES_OF_1 = {name: f"lidkit.{module}:{name}" for module, names in _MODULES_OF_1.items() for name in names.split()}
+Node = dict[str, Any]  # a stored dataclass: its fields, and its name under "class"
+# lidkit's own modules in format 2, which stored a class as MODULE:NAME. A class of the user's still is stored so.
+_MODULES_OF_2 = re.compile(
+    r"lidkit\.(model|features\.(mfcc|sdc|vad)"
+    r"|backends\.(class_moments|encoding|fusion|layers|open_set|trained|trust)"
+    r"|frontends\.(cepstra|moments|projected|protocol|supplied|ivector\.(gmm|pooling|supervector|variability)"
+    r"|pretrained\.(checkpoint|encoder))):"
+)
 
 
 def migrate(tree: Any, number: int) -> Any:
     """The tree of that format, in today's."""
-    return _from_1(tree) if number == 1 else tree
+    for rule in (_from_1, _from_2)[number - 1 :]:
+        tree = _rewrite(tree, rule)
+    return tree
 
 
-def _from_1(tree: Any) -> Any:
-    """Format 1 named its classes without their modules, and its front ends were not yet a source and a pooling."""
-
-    def node(name: str, /, **fields: Any) -> dict[str, Any]:
-        return {"class": _CLASSES_OF_1[name], **fields}
-
+def _rewrite(tree: Any, rule: Callable[[str, Node], Node]) -> Any:
+    """Apply a rule to each dataclass's name and fields, from the leaves up."""
     if isinstance(tree, list):
-        return list(map(_from_1, tree))
+        return [_rewrite(item, rule) for item in tree]
     if not (isinstance(tree, dict) and "class" in tree):
         return tree
-    old = {name: _from_1(value) for name, value in tree.items() if name != "class"}
-    match tree["class"]:
+    return rule(tree["class"], {name: _rewrite(value, rule) for name, value in tree.items() if name != "class"})
+
+
+def _node(name: str, /, **fields: Any) -> Node:
+    return {"class": name, **fields}
+
+
+def _from_1(name: str, old: Node) -> Node:
+    """In format 1, a front end was not yet a source and a pooling."""
+    match name:
         case "Ubm":
-            return node("Ubm", source=node("Cepstra", analysis=old["analysis"], sdc=old["sdc"]), gmm=old["gmm"])
+            return _node("Ubm", source=_node("Cepstra", analysis=old["analysis"], sdc=old["sdc"]), gmm=old["gmm"])
         case "Extractor":
-            pooling = node("IVector", gmm=old["ubm"]["gmm"], variability=old["variability"])
-            return node("FrontEnd", source=old["ubm"]["source"], pooling=pooling)
+            pooling = _node("IVector", gmm=old["ubm"]["gmm"], variability=old["variability"])
+            return _node("FrontEnd", source=old["ubm"]["source"], pooling=pooling)
         case "EnergyVad" if old["vad_type"] == "range":  # one loud moment blinds that rule
             old["vad_type"] = "local"
         case "Encoder":
@@ -53,6 +49,17 @@ def _from_1(tree: Any) -> Any:
             old["quantized"] = False  # its back ends learnt from products in float32
         case "Pretrained":
             options = {"deviation": old["part"] == "pretrained", "normalised": True}
-            pooling = node("Moments", centre=old["mean"], spread=old["deviation"], **options)
-            return node("FrontEnd", source=old["encoder"], pooling=pooling, stream=old["part"])
-    return node(tree["class"], **old)
+            pooling = _node("Moments", centre=old["mean"], spread=old["deviation"], **options)
+            return _node("FrontEnd", source=old["encoder"], pooling=pooling, stream=old["part"])
+    return _node(name, **old)
+
+
+def _from_2(name: str, old: Node) -> Node:
+    match name := _MODULES_OF_2.sub("", name):
+        case "Trust":
+            name = "PosteriorSmoothing"
+        case "FinalFusion":
+            old["smoothing"] = old.pop("trust", None)
+        case "Model" | "FrontEnd":
+            old["speakers"] = old.pop("heard", None)
+    return _node(name, **old)

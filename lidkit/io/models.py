@@ -22,9 +22,35 @@ from lidkit.io import attachments
 from lidkit.io.files import atomic, read_text, write_text
 from lidkit.io.migrations import migrate
 
-# The stored classes' modules, names and fields are the format. To change one, raise FORMAT and add a migration.
-FORMAT = 2
-PACKAGES = ("lidkit.features.", "lidkit.backends.", "lidkit.frontends.", "lidkit.model:")
+# The stored classes' names and fields are the format. To change one, raise FORMAT and add a migration.
+FORMAT = 3
+# lidkit's own classes are stored under their bare names, so that they may move. This says where each is today.
+CLASSES = {
+    "features.mfcc": "Mfcc",
+    "features.sdc": "Sdc",
+    "features.vad": "EnergyVad",
+    "backends.class_moments": "ClassMoments ClassStatistics",
+    "backends.encoding": "Encoding",
+    "backends.fusion": "Fusion",
+    "backends.layers": "Affine Chain Sum UnitLength",
+    "backends.open_set": "OutOfSet",
+    "backends.smoothing": "PosteriorSmoothing",
+    "backends.trained": "Backend Others",
+    "frontends.protocol": "FrontEnd",
+    "frontends.cepstra": "Analysis Cepstra",
+    "frontends.supplied": "Supplied",
+    "frontends.moments": "Moments",
+    "frontends.projected": "Projected Projection",
+    "frontends.ivector.gmm": "Gmm",
+    "frontends.ivector.pooling": "IVector Ubm",
+    "frontends.ivector.supervector": "SupervectorScores",
+    "frontends.ivector.variability": "TotalVariability",
+    "frontends.pretrained.checkpoint": "Checkpoint",
+    "frontends.pretrained.encoder": "Encoder",
+    "model": "FinalFusion Model System",
+}
+_PATHS = {name: f"lidkit.{module}:{name}" for module, names in CLASSES.items() for name in names.split()}
+PACKAGES = ("lidkit.features.", "lidkit.backends.", "lidkit.frontends.", "lidkit.model:")  # of any class, a user's too
 FINAL = "final.json"  # what a training step leaves in its folder
 MODEL = "model.json"  # in a folder that `identify` takes
 Kind = TypeVar("Kind")
@@ -101,7 +127,8 @@ def _flatten(value: Any, arrays: dict[str, np.ndarray], attach: Callable[[Path],
         fields = {
             field.name: _flatten(getattr(value, field.name), arrays, attach) for field in dataclasses.fields(value)
         }
-        return {"class": name, **fields}
+        short = type(value).__name__
+        return {"class": short if _PATHS.get(short) == name else name, **fields}
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         arrays[name := str(len(arrays))] = value
         return {"array": name}
@@ -139,7 +166,8 @@ def _build(tree: Any, arrays: dict[str, np.ndarray], home: Path) -> Any:
         return arrays[tree["array"]]
     if tree.keys() == {"folder"}:
         return attachments.checked(home / tree["folder"])
-    kind = pkgutil.resolve_name(tree["class"]) if tree["class"].startswith(PACKAGES) else None
-    if not (isinstance(kind, type) and dataclasses.is_dataclass(kind) and tree["class"].startswith(kind.__module__)):
-        raise ValueError(f"{tree['class']} is no part of a model")
-    return kind(**{name: _build(value, arrays, home) for name, value in tree.items() if name != "class"})
+    path = _PATHS.get(name := str(tree["class"]), name)
+    kind = pkgutil.resolve_name(path) if path.startswith(PACKAGES) else None
+    if not (isinstance(kind, type) and dataclasses.is_dataclass(kind) and path.startswith(kind.__module__)):
+        raise ValueError(f"{name} is no part of a model")
+    return kind(**{key: _build(value, arrays, home) for key, value in tree.items() if key != "class"})

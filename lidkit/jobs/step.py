@@ -25,7 +25,7 @@ from lidkit.io import owned
 from lidkit.io.files import read_text, write_text
 from lidkit.jobs import code, freshness
 from lidkit.jobs.freshness import PARTIAL, Stamp
-from lidkit.jobs.shares import shares
+from lidkit.jobs.sharding import shares
 from lidkit.jobs.worker import Batch
 
 log = logging.getLogger(__name__)

@@ -3,29 +3,140 @@
 import argparse
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from lidkit.backends import adaptation
+from lidkit.backends.adaptation import DEFAULTS, Settings
+from lidkit.backends.fusion import cross_entropy, voices_of
+from lidkit.backends.label_errors import deal_speakers
+from lidkit.backends.probabilities import log_posteriors
+from lidkit.backends.smoothing import PosteriorSmoothing
+from lidkit.backends.trained import Backend
 from lidkit.backends.training import Examples
-from lidkit.corpora.data import speakers_unknown
+from lidkit.corpora.reading import speakers_unknown
+from lidkit.data import speakers
+from lidkit.data.cuts import DURATIONS, Cutter
+from lidkit.data.sets import check_names
 from lidkit.errors import LidkitError, some
 from lidkit.io import models
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import duration_of
 from lidkit.io.files import read_text, write_text
 from lidkit.jobs.step import Step
-from lidkit.model import Model
-from lidkit.recipe import adaptation, speakers
-from lidkit.recipe.adaptation import Clips, Outcome
-from lidkit.recipe.cutting import DURATIONS, Cutter
+from lidkit.model import Model, System
 from lidkit.recipe.hearing import Hearing
-from lidkit.recipe.sets import check_names
 
 log = logging.getLogger(__name__)
 LEAST_SPEAKERS = 2  # of a language: one leaves nobody to check on, and would put their own vector in the model
 RETRAIN = "Train it again with this lidkit, or give run.sh --front-ends-from and a corpus of all the languages."
+
+
+SCALES = np.exp(np.linspace(-2, 0, 41))  # of the fused scores. A few right answers are no ground for more confidence
+SCALE_DEVIATION = 0.3  # of the scale's logarithm, before any voice is heard
+CAUTION = 3  # means that are only guessed move as for a third of the voices, or other languages would suffer
+Clips = Mapping[str, Examples]  # the same segments, with each front end's vectors
+
+
+class Outcome(NamedTuple):
+    """The figures are for whole clips of held-out speakers, and NaN where there are none."""
+
+    model: Model
+    adapted: bool  # whether the clips of the languages that it knew were used
+    before: float  # the Cllr of those clips, were they not used
+    after: float  # and were they used
+    accuracy: dict[str, float]  # for each added language
+
+
+def has_statistics(model: Model) -> bool:
+    """Without them, it cannot learn a language."""
+    return all(system.backend.statistics for system in model.systems)
+
+
+def fused(model: Model, clips: Clips, rows: np.ndarray) -> np.ndarray:
+    """(rows, languages) log-likelihoods, before any doubt is mixed in."""
+    vectors = {name: (examples.vectors[rows], examples.seconds[rows]) for name, examples in clips.items()}
+    return replace(model, final=replace(model.final, smoothing=None)).score_vectors(vectors)[0]
+
+
+def taught(model: Model, clips: Clips, rows: np.ndarray, languages: list[str], settings: Settings) -> Model:
+    """The model whose back ends have learnt from these rows of the clips. Its smoothing is as before."""
+    if not rows.any() and languages == model.languages:
+        return model
+    gaussians = [system for system in model.systems if system.name == f"{system.front_end}_gaussian"]
+    guesses = {system.front_end: adaptation.guessed(system.backend) for system in gaussians}
+
+    def changed(system: System) -> Backend:
+        backend, examples = system.backend, clips[system.front_end][rows]
+        if backend.statistics:
+            return adaptation.adapt(backend, examples, languages, settings)
+        if guess := guesses.get(system.front_end):
+            cautious = settings._replace(known=CAUTION * settings.known)
+            backend = adaptation.adapt(replace(backend, statistics=guess), examples, languages, cautious)
+        return replace(backend, statistics=None)
+
+    systems = [replace(system, backend=changed(system)) for system in model.systems]
+    fusion = adaptation.widened(model.final.fusion, adaptation.widening(model.languages, languages))
+    return replace(model, systems=systems, final=replace(model.final, languages=languages, fusion=fusion))
+
+
+def adapt(model: Model, clips: Clips, languages: list[str], settings: Settings = DEFAULTS) -> Outcome:
+    """`languages` are the model's and any to add. The clips' labels number them, and each has two speakers or more."""
+    about = next(iter(clips.values()))
+    folds, added = deal_speakers(about, about), ~np.isin(languages, model.languages)
+    whole, new, everything = about.durations == 0, added[about.labels], np.ones(len(folds), bool)
+
+    def held_out(rows: np.ndarray) -> np.ndarray:
+        scores = np.zeros((len(rows), len(languages)))
+        for held in (folds == fold for fold in np.unique(folds)):
+            scores[held] = fused(taught(model, clips, rows & ~held, languages, settings), clips, held)
+        return scores
+
+    rows, scores, scale, adapted = new, held_out(new), 1.0, False
+    before = after = np.nan
+    if (known := whole & ~new).any():
+        raw = held_out(everything)
+        tried = (
+            raw
+            * np.array([_scale(raw, about, known & (folds != fold)) for fold in range(folds.max() + 1)])[folds, None]
+        )
+        before, after = (cross_entropy(each[known], about.labels[known])[0] / np.log(2) for each in (scores, tried))
+        if adapted := after < before and _is_better(tried[known], scores[known], about[known]):
+            rows, scores, scale = everything, tried, _scale(raw, about, known)
+
+    result = taught(model, clips, rows, languages, settings)
+    fusion, smoothing = result.final.fusion, model.final.smoothing
+    if smoothing and added.any():
+        earned = PosteriorSmoothing.fit(scores, about.labels, about.seconds, about.speakers).log_odds
+        smoothing = PosteriorSmoothing(
+            np.where(added, earned, smoothing.log_odds @ adaptation.widening(model.languages, languages))
+        )
+    fusion = replace(fusion, weights=scale * fusion.weights, offsets=scale * fusion.offsets)
+    right = scores.argmax(axis=1) == about.labels
+    accuracy = {languages[label]: right[whole & (about.labels == label)].mean() for label in np.flatnonzero(added)}
+    result = replace(result, final=replace(result.final, fusion=fusion, smoothing=smoothing))
+    return Outcome(result, bool(adapted), before, after, accuracy)
+
+
+def _is_better(scores: np.ndarray, rival: np.ndarray, about: Examples) -> bool:
+    """Whether the mean gain of a speaker, in the log posterior of the truth, is more than its standard error."""
+    gains = (log_posteriors(scores) - log_posteriors(rival))[np.arange(len(scores)), about.labels]
+    speakers = np.unique(about.speakers, return_inverse=True)[1]
+    gains = np.bincount(speakers, gains) / np.bincount(speakers)
+    return bool(gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))
+
+
+def _scale(scores: np.ndarray, about: Examples, rows: np.ndarray) -> float:
+    """The likeliest factor that calibrates these rows of the (segments, languages) scores."""
+    if not rows.any():
+        return 1.0
+    labels = about.labels[rows]
+    voices = len(voices_of(labels, about.speakers[rows], about.seconds[rows])[0])
+    losses = np.array([voices * cross_entropy(scale * scores[rows], labels)[0] for scale in SCALES])
+    return float(SCALES[np.argmin(losses + (np.log(SCALES) / SCALE_DEVIATION) ** 2 / 2)])
 
 
 def read_clips(hearing: Hearing, step: Step, languages: list[str]) -> Clips:
@@ -74,7 +185,7 @@ def remarks(old: Model, outcome: Outcome, spoken: set[str]) -> Iterator[str]:
         else:
             copy = "" if outcome.accuracy else " The new model answers as the old one does."
             yield f"Held back: {change}, which is no clear gain, so their clips are not used.{copy}"
-    if not adaptation.has_statistics(old):
+    if not has_statistics(old):
         yield f"The model has no class statistics, so it adapts on a guess, and learns no language. {RETRAIN}"
 
 
@@ -84,7 +195,7 @@ def run(args: argparse.Namespace) -> None:
     old, data = hearing.model, hearing.data
     spoken = set(data.utt2lang.values())
     added = sorted(spoken - set(old.languages))
-    if added and not adaptation.has_statistics(old):
+    if added and not has_statistics(old):
         raise LidkitError(
             f"{args.model} has no class statistics, as lidkit 1.0.0 kept none, so it cannot learn {some(added)}. "
             f"{RETRAIN} Clips of its own languages alone can still adapt it to a channel."
@@ -100,17 +211,17 @@ def run(args: argparse.Namespace) -> None:
             about = next(iter(clips.values()))
             names = np.take(languages, about.labels)
             few = scarce(set(zip(names.tolist(), about.speakers, strict=True)), data, old)
-            outcome = adaptation.adapt(old, {key: part[~np.isin(names, few)] for key, part in clips.items()}, languages)
+            outcome = adapt(old, {key: part[~np.isin(names, few)] for key, part in clips.items()}, languages)
 
             notes = list(remarks(old, outcome, spoken - set(few)))
             notes += [f"Left out {some(few)}, for having fewer than {LEAST_SPEAKERS} speakers."] * bool(few)
             if speakers_unknown(data):
                 notes.append("Speakers are unknown, so each recording counts as one, and the figures may be too good.")
-            if old.heard is not None and (familiar := speakers.among(old.heard, data)):
+            if old.speakers is not None and (familiar := speakers.among(old.speakers, data)):
                 notes.append(f"The model has already learnt from speakers of these names: {some(familiar, 2)}.")
             learnt = outcome.adapted or added
-            heard = np.union1d(speakers.hashed(data), np.empty(0, int) if old.heard is None else old.heard)
-            models.save(step.staged(models.MODEL), replace(outcome.model, heard=heard) if learnt else old)
+            heard = np.union1d(speakers.hashed(data), np.empty(0, int) if old.speakers is None else old.speakers)
+            models.save(step.staged(models.MODEL), replace(outcome.model, speakers=heard) if learnt else old)
             write_text(step.staged("notes"), "".join(f"{note}\n" for note in notes))
     print(read_text(step.out / "notes"), end="")
     log.info(f"the new model: {args.out}")

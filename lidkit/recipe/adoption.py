@@ -16,7 +16,7 @@ from lidkit.io.datadir import DataDir
 from lidkit.io.owned import publish_text
 from lidkit.io.tables import read_list
 from lidkit.jobs.freshness import Stamp
-from lidkit.recipe import lineage
+from lidkit.recipe import provenance
 from lidkit.recipe.work import Options, Record
 
 # The options that a step's settings give, by the pattern of its folder.
@@ -93,7 +93,7 @@ def _front_ends(exp: Path, given: Options, recipe: Path) -> Options:
 def _fusion(exp: Path) -> Options:
     if not (exp / "fusion/final/inputs").exists():
         return {}
-    names = [system.backend.name for system in lineage.of_fusion(exp / "fusion/final") if system.backend]
+    names = [system.backend.name for system in provenance.of_fusion(exp / "fusion/final") if system.backend]
     front_ends, backends = (dict.fromkeys(name.split("_", 1)[side] for name in names) for side in (0, 1))
     windows = list(Stamp.read(exp / "mfcc/train").settings.get("analyses", []))
     if list(front_ends) == windows and len(names) == len(front_ends) * len(backends):

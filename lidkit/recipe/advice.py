@@ -7,7 +7,7 @@ from statistics import median
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import WHOLE, conditions, originals
 from lidkit.recipe import systems
-from lidkit.recipe.vectors import SECONDS, read_seconds
+from lidkit.recipe.vector_dirs import SECONDS, read_seconds
 from lidkit.recipe.work import Options
 
 ENOUGH_MINUTES = 60

@@ -20,9 +20,9 @@ from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import table_files
 from lidkit.jobs.step import Step, together
 from lidkit.recipe import utterances
-from lidkit.recipe.features import FeatureDir
-from lidkit.recipe.shares import AudioShare, FeatureShare, choose_segments
-from lidkit.recipe.vectors import Written, write_vector_dir
+from lidkit.recipe.feature_dirs import FeatureDir
+from lidkit.recipe.shards import AudioShare, FeatureShare, choose_segments
+from lidkit.recipe.vector_dirs import Written, write_vector_dir
 
 
 def stored_front_ends(folder: Path) -> dict[str, Path]:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lidkit.data.speakers import hashed
 from lidkit.errors import LidkitError
 from lidkit.frontends import devices
 from lidkit.frontends.ivector import sizes, variability
@@ -24,8 +25,7 @@ from lidkit.io.datadir.origins import originals
 from lidkit.jobs import em
 from lidkit.jobs.step import Step
 from lidkit.recipe import statistics
-from lidkit.recipe.features import FeatureDir
-from lidkit.recipe.speakers import hashed
+from lidkit.recipe.feature_dirs import FeatureDir
 from lidkit.recipe.statistics import Statistics
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class Training:
         memory, gpu, heard = _require_memory(ubm, rank, memory), devices.is_gpu(device), hashed(features.data)
 
         def front_end(model: TotalVariability) -> FrontEnd:
-            return FrontEnd(ubm.source, IVector(ubm.gmm, model), heard=heard)
+            return FrontEnd(ubm.source, IVector(ubm.gmm, model), speakers=heard)
 
         def improve(objectives: list[float], model: Path) -> tuple[FrontEnd, list[float]]:
             name = f"acc.{(iteration := len(objectives) + 1)}"

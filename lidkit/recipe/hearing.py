@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from lidkit.corpora.data import read_data
+from lidkit.corpora.reading import read_data
+from lidkit.data import cuts
 from lidkit.errors import LidkitError
 from lidkit.evaluation.scoring import check_case
 from lidkit.features.long import Long
@@ -29,8 +30,8 @@ from lidkit.io.tables import read_language_map
 from lidkit.jobs import freshness
 from lidkit.jobs.step import Step
 from lidkit.model import Model
-from lidkit.recipe import cutting, utterances
-from lidkit.recipe.features import analyse_all
+from lidkit.recipe import utterances
+from lidkit.recipe.feature_dirs import analyse_all
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -71,7 +72,7 @@ class Hearing:
         return Step(args.out, settings, cmd=args.cmd, nj=args.nj)
 
     def hear(
-        self, step: Step, cutter: cutting.Cutter, use: Callable[[Model, list[np.ndarray], str], Result]
+        self, step: Step, cutter: cuts.Cutter, use: Callable[[Model, list[np.ndarray], str], Result]
     ) -> tuple[DataDir, list[str], list[Result]]:
         """The utterances with their cuts, their names as they were heard, and `use` of each batch's summaries."""
         data, args, began = self.data, self.args, time.monotonic()
@@ -92,11 +93,11 @@ class Hearing:
         with step.retrying(""):
             utterances.report_skipped(data, reasons, step.out / "skipped", args.max_skipped)
 
-        found: cutting.Cuts = {}
+        found: cuts.Cuts = {}
         for condition, name, cut in (row for share in heard for row in share.segments if row[0] != WHOLE):
             found.setdefault(condition, {})[name] = cut
         names = [name for share in heard for _, name, _ in share.segments]
-        return cutting.listing(data, cutter.kind, found), names, [part for share in heard for part in share.results]
+        return cuts.listing(data, cutter.kind, found), names, [part for share in heard for part in share.results]
 
 
 @dataclass
@@ -108,7 +109,7 @@ class Share:
     results: list[Any] = field(default_factory=list)  # one for each batch of the segments
 
 
-def _hear(file: Path, data: DataDir, cutter: cutting.Cutter, use: Callable[..., Any], device: str) -> Share:
+def _hear(file: Path, data: DataDir, cutter: cuts.Cutter, use: Callable[..., Any], device: str) -> Share:
     model, share = models.load(file, Model), Share()
     summaries = _summaries(model, data, cutter, share, device)
     while batch := list(islice(summaries, sizes.BATCH)):
@@ -117,7 +118,7 @@ def _hear(file: Path, data: DataDir, cutter: cutting.Cutter, use: Callable[..., 
 
 
 def _summaries(
-    model: Model, data: DataDir, cutter: cutting.Cutter, share: Share, device: str
+    model: Model, data: DataDir, cutter: cuts.Cutter, share: Share, device: str
 ) -> Iterator[list[np.ndarray]]:
     """Each segment's summary for each front end. The segments are added to `share` as they go by."""
     analyses, sources = _analyses(model), list(dict.fromkeys(front_end.source for front_end in model.front_ends))

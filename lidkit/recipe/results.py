@@ -9,7 +9,7 @@ from lidkit.io.datadir.origins import WHOLE, conditions
 from lidkit.io.files import write_text
 from lidkit.io.scores import ScoreTable
 from lidkit.jobs.step import Step
-from lidkit.recipe.vectors import read_seconds
+from lidkit.recipe.vector_dirs import read_seconds
 
 
 def write(step: Step, tables: dict[str, Path], data: DataDir, notes: list[str]) -> None:

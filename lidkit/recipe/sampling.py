@@ -12,7 +12,7 @@ from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import WHOLE, conditions, table_files
 from lidkit.jobs.step import Step, add_job_options
 from lidkit.recipe import utterances
-from lidkit.recipe.shares import choose_segments, sample
+from lidkit.recipe.shards import choose_segments, sample
 
 Heard = TypeVar("Heard")
 

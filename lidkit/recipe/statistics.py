@@ -15,7 +15,7 @@ from lidkit.frontends.ivector import sizes
 from lidkit.frontends.ivector.pooling import Ubm
 from lidkit.io.files import atomic
 from lidkit.jobs.step import Step
-from lidkit.recipe.features import FeatureDir, StoredFeatures
+from lidkit.recipe.feature_dirs import FeatureDir, StoredFeatures
 
 
 def _pieces(ubm: Ubm, utterances: Iterable[StoredFeatures], longest: int, device: str) -> Iterator[np.ndarray]:

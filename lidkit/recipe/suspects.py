@@ -5,16 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from lidkit.backends import doubt
+from lidkit.backends import label_errors
 from lidkit.backends.training import Examples
-from lidkit.backends.twins import twins
+from lidkit.data import duplicates
+from lidkit.data.duplicates import twins
+from lidkit.data.sets import SETS
 from lidkit.evaluation.results import Row
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import cuts_of, originals
 from lidkit.io.datadir.wavscp import files_read, parse_entry
-from lidkit.recipe import copies, systems
-from lidkit.recipe.examples import describe, with_vectors
-from lidkit.recipe.sets import SETS
+from lidkit.recipe import systems
+from lidkit.recipe.vector_dirs import describe, with_vectors
 
 TABLE = "suspects.tsv"
 TAUGHT = ("supervector",)  # front ends that have themselves learnt the training labels
@@ -44,7 +45,7 @@ def mean_scores(folders: Sequence[Path], languages: list[str]) -> dict[Key, np.n
     for folder in folders:
         examples, sets = read_whole(folder, languages)
         judged = examples[plain := ~examples.perturbed]
-        scores = doubt.held_out_scores(examples[sets != "test"], judged, len(languages))
+        scores = label_errors.held_out_scores(examples[sets != "test"], judged, len(languages))
         for name, utterance, row in zip(sets[plain].tolist(), judged.names, scores, strict=True):
             found.setdefault((name, utterance), []).append(row)
     return {key: np.mean(rows, axis=0) for key, rows in found.items()}
@@ -52,7 +53,7 @@ def mean_scores(folders: Sequence[Path], languages: list[str]) -> dict[Key, np.n
 
 def copy_numbers(sets: Mapping[str, DataDir], folders: Sequence[Path], languages: list[str]) -> dict[Key, int]:
     """A number for each group of utterances with the same audio, or with nearly the same vector."""
-    groups = copies.same_audio({name: data.subset(originals(data)) for name, data in sets.items()})
+    groups = duplicates.same_audio({name: data.subset(originals(data)) for name, data in sets.items()})
     for folder in folders[:1]:
         examples, names = read_whole(folder, languages)
         if 1 < (plain := ~examples.perturbed).sum() <= MOST_COMPARED:
@@ -72,7 +73,7 @@ def table(sets: Mapping[str, DataDir], folders: Sequence[Path], languages: list[
     numbers = copy_numbers(sets, folders, languages)
     scored = mean_scores(folders, languages)
     labels = np.array([languages.index(sets[name].utt2lang[utterance]) for name, utterance in scored], int)
-    doubts = doubt.doubts(np.reshape(list(scored.values()), (-1, len(languages))), labels).tolist()
+    doubts = label_errors.doubts(np.reshape(list(scored.values()), (-1, len(languages))), labels).tolist()
     rows: list[Row] = [
         {
             "utterance": utterance,

@@ -22,7 +22,7 @@ from lidkit.io import models
 from lidkit.io.datadir.origins import originals
 from lidkit.jobs import em
 from lidkit.jobs.step import Step
-from lidkit.recipe.features import FeatureDir, StoredFeatures
+from lidkit.recipe.feature_dirs import FeatureDir, StoredFeatures
 
 log = logging.getLogger(__name__)
 # Frames for each Gaussian: in the sample of stepwise EM, in that which starts full EM, and in a pass of full EM.

@@ -8,18 +8,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lidkit.corpora.data import speakers_unknown
+from lidkit.corpora.reading import speakers_unknown
+from lidkit.data import speakers
+from lidkit.data.cuts import Cutter
+from lidkit.data.sets import SYNTHETIC
 from lidkit.errors import LidkitError, some
 from lidkit.io.datadir import DataDir
 from lidkit.io.files import read_text, write_text
 from lidkit.io.scores import ScoreTable
 from lidkit.jobs.step import Step
 from lidkit.model import Model
-from lidkit.recipe import results, speakers
-from lidkit.recipe.cutting import Cutter
+from lidkit.recipe import results
 from lidkit.recipe.hearing import Hearing
-from lidkit.recipe.scores import write_scores
-from lidkit.recipe.sets import SYNTHETIC
+from lidkit.recipe.score_dirs import write_scores
 from lidkit.report import results_page, run_tables
 from lidkit.report.record import Record
 from lidkit.report.results_page import OPEN_SET, SYSTEM
@@ -36,7 +37,7 @@ def caveats(model: Model, data: DataDir) -> Iterator[str]:
         yield "The model knows only synthetic speech: its figures on real speech mean nothing."
     if speakers_unknown(data):
         yield "Speakers are unknown, so the model may have learnt from them, and the intervals be too narrow."
-    lists = [heard for heard in (model.heard, *(part.heard for part in model.front_ends)) if heard is not None]
+    lists = [heard for heard in (model.speakers, *(part.speakers for part in model.front_ends)) if heard is not None]
     if lists and (known := speakers.among(np.concatenate(lists), data)):
         yield f"The model learnt from speakers of these names, so the figures may be too good: {some(known, 2)}."
     spoken = set(data.utt2lang.values())

@@ -15,16 +15,16 @@ from lidkit.backends.class_moments import ClassStatistics
 from lidkit.backends.registry import BACKENDS, EXEMPLAR_BACKENDS
 from lidkit.backends.trained import Backend
 from lidkit.backends.training import TRAIN_ON, Examples, fit_twice
+from lidkit.data.split import hold_out
 from lidkit.errors import LidkitError, some
 from lidkit.io import models
 from lidkit.io.datadir import DataDir
 from lidkit.io.scores import ScoreTable
 from lidkit.io.tables import read_labels, read_list
 from lidkit.jobs.step import Step, add_job_options, together
-from lidkit.recipe import vectors
-from lidkit.recipe.examples import describe, with_vectors
-from lidkit.recipe.scores import write_scores
-from lidkit.recipe.split import hold_out
+from lidkit.recipe import vector_dirs
+from lidkit.recipe.score_dirs import write_scores
+from lidkit.recipe.vector_dirs import describe, with_vectors
 
 DEV_SHARE = 0.2
 
@@ -72,14 +72,14 @@ def add_arguments_for_one(parser: argparse.ArgumentParser) -> None:
 def train(plans: dict[Path, Plan], training: Path, dev: Path | None, args: argparse.Namespace) -> None:
     """Make each folder that is out of date by its plan. They share a job, which reads the vectors once."""
     further = [folder for folder in (dev, args.others) if folder]
-    inputs = [file for folder in (training, *further) for file in vectors.vector_files(folder)]
+    inputs = [file for folder in (training, *further) for file in vector_dirs.vector_files(folder)]
     if not (training / "utt2lang").exists():
         raise LidkitError(f"{training} has no utt2lang, which training needs.")
     languages = sorted(set(read_list(args.targets) if args.targets else read_labels(training / "utt2lang").values()))
     if len(languages) < 2:
         raise LidkitError(f"{args.targets or training / 'utt2lang'} must name two languages or more.")
     for folder in further:
-        vectors.require_same_front_end(training, folder)
+        vector_dirs.require_same_front_end(training, folder)
     folders = training.resolve(), dev and dev.resolve(), args.others and args.others.resolve()
     common = {"languages": languages, "refit": args.refit, "folders": folders}
     steps = [(Step(out, plan._asdict() | common, inputs, args.cmd), plan) for out, plan in plans.items()]
@@ -105,8 +105,8 @@ def _train(
         plain = dev[~dev.perturbed]
         table = ScoreTable(list(plain.names), languages, first(plain.vectors, plain.seconds))
         write_scores(out / "dev", table, plain.seconds, first.score_others(plain.vectors, plain.seconds))
-        if (folders[0] / vectors.FRONT_END).exists():
-            shutil.copy(folders[0] / vectors.FRONT_END, out)
+        if (folders[0] / vector_dirs.FRONT_END).exists():
+            shutil.copy(folders[0] / vector_dirs.FRONT_END, out)
 
 
 def _read(train_folder: Path, dev_folder: Path | None, languages: list[str]) -> tuple[Examples, int]:
@@ -145,14 +145,14 @@ def apply(outs: dict[Path, Path], folder: Path) -> None:
     @cache
     def read() -> tuple[list[str], np.ndarray, np.ndarray]:
         data = DataDir.read(folder, needs=[])
-        return list(data.utt2spk), *vectors.read_vectors(folder, data)
+        return list(data.utt2spk), *vector_dirs.read_vectors(folder, data)
 
-    inputs = vectors.vector_files(folder)
+    inputs = vector_dirs.vector_files(folder)
     for trained, out in outs.items():
         step = Step(out, {}, [trained / models.FINAL, *inputs])
         if step.is_current():
             continue
-        vectors.require_same_front_end(trained, folder)
+        vector_dirs.require_same_front_end(trained, folder)
         backend, (segments, values, seconds) = models.load(trained / models.FINAL, Backend), read()
         try:
             scores = backend(values, seconds)

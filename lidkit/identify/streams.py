@@ -11,7 +11,7 @@ import numpy as np
 
 from lidkit.features.resample import resample
 from lidkit.identify.answers import Identification
-from lidkit.identify.hearing import Heard, Question
+from lidkit.identify.options import Heard, Question
 from lidkit.identify.sources import chosen
 
 OPEN_SECONDS = 24

@@ -6,11 +6,11 @@ from itertools import islice
 
 import numpy as np
 
+from lidkit.features.gate import speech_spans
 from lidkit.features.pieces import pieces
 from lidkit.frontends.devices import CPU
 from lidkit.identify import timeline
 from lidkit.identify.answers import Candidates, Identification, Result, Stretch, ranked, shares_of
-from lidkit.identify.gate import speech_spans
 from lidkit.identify.sources import EACH, Audio, Channel
 from lidkit.identify.threads import one_thread
 from lidkit.io.audio import AudioError

@@ -16,7 +16,7 @@ LEAST_GAIN = 0.5  # nats a voice. Scores that do no better are calibrated to pro
 
 
 @dataclass(frozen=True, eq=False)
-class Trust:
+class PosteriorSmoothing:
     log_odds: np.ndarray  # (languages,), that the scores hold
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
@@ -26,7 +26,9 @@ class Trust:
         return np.where(scores.any(axis=1, keepdims=True), mixed, 0)  # flat scores stay exactly so
 
     @classmethod
-    def fit(cls, scores: np.ndarray, labels: np.ndarray, seconds: np.ndarray, speakers: np.ndarray) -> "Trust":
+    def fit(
+        cls, scores: np.ndarray, labels: np.ndarray, seconds: np.ndarray, speakers: np.ndarray
+    ) -> "PosteriorSmoothing":
         """Each voice multiplies its language's odds by how much likelier than chance the scores make the truth."""
         languages = scores.shape[1]
         gain = max(np.log(languages) - cross_entropy(scores, labels)[0], LEAST_GAIN)

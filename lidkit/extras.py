@@ -3,7 +3,7 @@
 The environment is the user's, so no package that it has is replaced.
 
 Example:
-    python3 -m lidkit.recipe.extras demo torch
+    python3 -m lidkit.extras demo torch
 """
 
 import importlib.metadata

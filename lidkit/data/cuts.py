@@ -1,4 +1,4 @@
-"""The segments that systems hear: each utterance whole, and short cuts of it."""
+"""Short stretches of an utterance, as (first frame, frame after the last)."""
 
 import zlib
 from collections import Counter
@@ -7,9 +7,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lidkit.features import cuts
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import WHOLE, Cut, originals, suffix_mark
+
+
+def by_speech(speech: np.ndarray, length: int) -> list[tuple[int, int]]:
+    """Consecutive cuts that hold `length` speech frames each, and the pauses between them."""
+    frames = np.flatnonzero(speech)
+    spare = len(frames) % length
+    frames = frames[spare // 2 :][: len(frames) - spare]
+    return [(int(cut[0]), int(cut[-1]) + 1) for cut in frames.reshape(-1, length)]
+
+
+def middle(count: int, length: int) -> tuple[int, int]:
+    """The middle `length` of `count` frames, pauses included; all of them if they are fewer."""
+    start = max(count - length, 0) // 2
+    return start, min(start + length, count)
+
 
 DURATIONS = (3, 10, 30)  # seconds
 LEAST_FROM_COPIES = 32  # cuts of one language and duration
@@ -30,9 +44,9 @@ class Cutter(NamedTuple):
         for seconds in self.durations:
             name, length = f"{utterance}{self.mark}{seconds}s", round(seconds * rate)
             if self.kind == "training":
-                spans = {f"{name}-{span[0]:07d}": span for span in cuts.by_speech(speech, length)}
+                spans = {f"{name}-{span[0]:07d}": span for span in by_speech(speech, length)}
             elif len(speech) >= seconds * rate or seconds == min(self.durations):
-                spans = {name: cuts.middle(len(speech), length)}
+                spans = {name: middle(len(speech), length)}
             else:
                 continue
             for name, (start, end) in spans.items():

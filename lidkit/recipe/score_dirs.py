@@ -9,7 +9,7 @@ import numpy as np
 from lidkit.errors import some
 from lidkit.io.scores import ScoreTable
 from lidkit.io.tables import write_table
-from lidkit.recipe.vectors import SECONDS, read_numbers, read_seconds
+from lidkit.recipe.vector_dirs import SECONDS, read_numbers, read_seconds
 
 log = logging.getLogger(__name__)
 OTHERS = "utt2others"  # a system's log-likelihood of other languages, on the scale of its scores

@@ -17,7 +17,7 @@ from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import WHOLE, Cut, cuts_of, duration_of, originals
 from lidkit.io.tables import read_list
 from lidkit.jobs.step import Step
-from lidkit.recipe.features import FeatureDir, StoredFeatures
+from lidkit.recipe.feature_dirs import FeatureDir, StoredFeatures
 
 JOB_SEGMENTS = 20_000  # so that a job's tables stay small, and a stopped run loses little
 Heard = Iterator[tuple[str, Iterable[Streams]]]  # each segment, with the streams of its pieces

@@ -34,7 +34,7 @@ def _below(path: Path) -> Iterator[Path]:
 
 
 def _root() -> Path:
-    package = Path(__file__).resolve().parents[1]
+    package = Path(__file__).resolve().parent
     return package / PACKAGED if (package / PACKAGED).is_dir() else package.parent
 
 

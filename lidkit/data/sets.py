@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
-from lidkit.corpora.data import read_data_dir, speakers_unknown
 from lidkit.corpora.parts import adopt_parts
+from lidkit.corpora.reading import read_data_dir, speakers_unknown
+from lidkit.data import duplicates, voices
+from lidkit.data.split import hold_out
 from lidkit.errors import LidkitError, some
 from lidkit.evaluation import scoring
 from lidkit.io import owned
@@ -15,8 +17,6 @@ from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import with_perturbations
 from lidkit.io.files import write_text
 from lidkit.io.tables import read_list
-from lidkit.recipe import copies, voices
-from lidkit.recipe.split import hold_out
 
 log = logging.getLogger(__name__)
 SETS = ("train", "dev", "test")
@@ -79,7 +79,7 @@ def make_sets(
         scoring.check_labels(targets, given["test"].utt2lang.values(), folders["test"] / "utt2lang", remedy)
 
     unknown = {name for name, data in given.items() if speakers_unknown(data)}
-    groups = copies.same_audio(given)
+    groups = duplicates.same_audio(given)
     parts = dict(given)
     parts["train"], original = _gather_copies(parts.pop(source), source, groups)
     listen = source in unknown and parts["train"].wav and "dev" not in given  # a dev set's voices are not ours to join
@@ -142,7 +142,7 @@ def _gather_copies(data: DataDir, name: str, groups: Groups) -> tuple[DataDir, d
     ours = [found for group in groups if len(found := sorted(key for part, key in group if part == name)) > 1]
     if not ours:
         return data, {}
-    data.utt2spk = copies.join_speakers(data.utt2spk, ours)
+    data.utt2spk = duplicates.join_speakers(data.utt2spk, ours)
     original = {copy: first for first, *others in ours for copy in others}
     example = " and ".join(ours[0][:2])
     log.warning(f"{len(original)} utterances repeat the audio of others, such as {example}. Copies stay in one set.")

@@ -8,9 +8,9 @@ Nothing is dropped unheard.
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from lidkit.features.harmonicity import moves_like_speech
 from lidkit.features.neural_vad import CHUNK, RATE, speech_probabilities
 from lidkit.features.resample import resample
-from lidkit.identify.movement import moves_like_speech
 
 # Lengths are in chunks of 32 ms.
 GAP = 125  # 4 s: the shortest stretch that is dropped

@@ -8,7 +8,7 @@ from lidkit.errors import LidkitError
 from lidkit.io import models
 from lidkit.io.files import read_text
 from lidkit.jobs.freshness import Stamp
-from lidkit.recipe.vectors import front_end_of
+from lidkit.recipe.vector_dirs import front_end_of
 
 RECORD = "systems.json"  # in a fusion's folder
 Kind = TypeVar("Kind")
