@@ -29,6 +29,7 @@ max_memory=     # the most that a job may take, such as 8G (default: this machin
 max_skipped=0.05  # the share of unreadable or silent utterances that stops the run
 
 sample_rate=auto              # in Hz; all audio is resampled to it. auto is 8000, or that of a Kaldi --mfcc-config
+gate=true                     # drop long stretches of silence, tones, music and noise, as lidkit identify does
 windows="10 15 20 25 30"      # analysis windows in ms, one i-vector system each
 mfcc_config=conf/mfcc.conf    # in the recipe's folder, like the next two
 vad_config=conf/vad.conf      # the energy VAD
@@ -44,7 +45,7 @@ ridge=1000                    # frames that shrink the extractor's matrix; the p
 front_ends_from=              # a model whose extractors are used as they are, so that only back ends train
 pretrained=                   # a Hugging Face name or folder, such as openai/whisper-base, to use in place of MFCC
 pretrained_layers=auto        # its layers to use, such as 3; auto chooses by cross-validation
-front_ends=                   # more front ends, each a source and a pooling, such as "mfcc:moments"
+front_ends=                   # more front ends, each a source and a pooling, such as "mfcc:moments" or "encoder:mean"
 vectors=                      # NAME=FILE: your own vectors, an ark or scp keyed by utterance, as a front end; repeatable
 final_backends="gaussian exemplar_gaussian"  # the back ends, on every front end, that `final` fuses
 final_systems=                # or the systems themselves, such as "w20_gaussian w30_logistic"
@@ -69,6 +70,9 @@ if [[ -z $cmd ]]; then . "$recipe/cmd.sh"; fi
 jobs=(--cmd "$cmd" --nj "${nj:-$(default_jobs)}")
 table=$exp/systems.tsv
 studies=$exp/experiments
+speech= # where stage 1 leaves each set with its speech marked, unless the run needs no audio
+if [[ -n $pretrained$front_ends ]]; then speech=$exp/speech; fi
+if [[ -n $windows ]]; then speech=$exp/mfcc; else augment=false; fi  # only the windows learn from perturbed copies
 
 # Stage 0 runs where the data was named, so that the relative paths in it mean what they should.
 if [[ -d $data_caller ]]; then cd "$data_caller"; fi
@@ -91,23 +95,29 @@ fi
 cd "$recipe"
 if [[ -e $data/sets/no_refit ]]; then refit=false; fi  # dev may have the test set's speakers
 
-if begin 1 "features, speech decisions, and cuts of 3, 10 and 30 s"; then
-  for set in ${reference:+train dev test}; do
-    start steps/make_mfcc.py "${jobs[@]}" --windows "$windows" --sample-rate "$sample_rate" \
-      --mfcc-config "$mfcc_config" --vad-config "$vad_config" --max-skipped "$max_skipped" \
-      "$data/sets/$set" "$exp/mfcc/$set"
+if begin 1 "speech, features, and cuts of 3, 10 and 30 s"; then
+  for set in ${speech:+train dev test}; do
+    reading=("${jobs[@]}" --sample-rate "$sample_rate" --gate "$gate" --max-skipped "$max_skipped")
+    if [[ -n $windows ]]; then  # one decoding serves both
+      start steps/make_mfcc.py "${reading[@]}" --detect-speech true --windows "$windows" \
+        --mfcc-config "$mfcc_config" --vad-config "$vad_config" "$data/sets/$set" "$speech/$set"
+    else
+      start steps/detect_speech.py "${reading[@]}" "$data/sets/$set" "$speech/$set"
+    fi
   done
   finish
   for set in train dev test; do
     if [[ $set == test ]]; then kind=(--kind test); else kind=(--targets "$data/sets/targets"); fi
-    start steps/make_cuts.py "${kind[@]}" "$data/sets/$set" ${reference:+"$exp/mfcc/$set/$reference"} "$exp/cuts/$set"
+    start steps/make_cuts.py "${kind[@]}" "$data/sets/$set" ${speech:+"$speech/$set"} "$exp/cuts/$set"
   done
   start steps/make_cuts.py --kind others --targets "$data/sets/targets" --durations 3 --max-cuts 400 \
-    "$data/sets/train" ${reference:+"$exp/mfcc/train/$reference"} "$exp/cuts/others"
+    "$data/sets/train" ${speech:+"$speech/train"} "$exp/cuts/others"
 fi
 finish
 others= # a sample of the training languages that are no targets, where there are any
 if [[ -f $exp/cuts/others/utt2spk ]]; then others=others; fi
+audio=$data/sets # steps that read audio find its gaps for themselves, unless stage 1 has left them
+if [[ -f $speech/train/utt2gaps ]]; then audio=$speech; fi
 
 if ((${#ivectors[@]})); then
   if [[ -z $front_ends_from ]] && begin 2 "universal background models"; then train_ubms "${ivectors[@]}"; fi
@@ -134,8 +144,7 @@ if begin 7 "fusion, and the model"; then
   start steps/train_fusion.py --cmd "$cmd" --table "$table" "$exp/cuts/dev" "$exp/fusion/final"
   finish
   start steps/apply_fusion.py --table "$table" "$exp/fusion/final" "$exp/scores/final"
-  start steps/make_model.py --train "$data/sets/train" --dev "$data/sets/dev" \
-    ${reference:+--features "$exp/mfcc/test/$reference"} "$exp/fusion/final" "$exp/model"
+  start steps/make_model.py --train "$data/sets/train" --dev "$data/sets/dev" "$exp/fusion/final" "$exp/model"
 fi
 
 if $experiments && begin 8 "the papers' experiments"; then

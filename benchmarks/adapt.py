@@ -29,7 +29,7 @@ from lidkit.evaluation.metrics import Trials
 from lidkit.model import FinalFusion, Model
 from lidkit.recipe import adapt
 from lidkit.recipe.adapt import Clips, read_clips
-from lidkit.recipe.hearing import Hearing
+from lidkit.recipe.model_pass import Hearing
 from lidkit.recipe.vector_dirs import read_examples
 
 

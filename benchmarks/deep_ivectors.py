@@ -25,12 +25,12 @@ from lidkit.backends.fusion import cross_entropy, fit_regularized
 from lidkit.backends.linear import GaussianClassifier
 from lidkit.backends.mapping import MappingClassifier
 from lidkit.evaluation.metrics import detection_llrs
-from lidkit.frontends import projected
-from lidkit.frontends.ivector.supervector import SupervectorScores, supervectors
-from lidkit.frontends.moments import moments
-from lidkit.frontends.pretrained import deep
-from lidkit.frontends.pretrained.checkpoint import Checkpoint
-from lidkit.frontends.pretrained.encoder import LAYERS, PIECE, Encoder
+from lidkit.frontends.networks import deep
+from lidkit.frontends.networks.checkpoint import Checkpoint
+from lidkit.frontends.poolings import projection
+from lidkit.frontends.poolings.mixture import SupervectorScores, supervectors
+from lidkit.frontends.poolings.moments import moments
+from lidkit.frontends.sources.encoder import LAYERS, PIECE, Encoder
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import WHOLE, cuts_of
 from lidkit.recipe.shards import AudioShare, choose_segments
@@ -102,7 +102,7 @@ def main() -> None:
     parser.add_argument("cache", type=Path)
     args = parser.parse_args()
 
-    deep.FEATURES, projected.PRIOR = args.features, projected.PRIOR if args.positions else 10**9
+    deep.FEATURES, projection.PRIOR = args.features, projection.PRIOR if args.positions else 10**9
     if not (args.cache / "rows.pk").exists():
         encode(args.work, args.cache)
     rows = pickle.loads((args.cache / "rows.pk").read_bytes())

@@ -14,11 +14,11 @@ from measure import hardware
 from threadpoolctl import threadpool_limits
 
 from lidkit import script
-from lidkit.frontends.cepstra import Cepstra
 from lidkit.frontends.ivector import sizes
-from lidkit.frontends.ivector.pooling import IVector
 from lidkit.frontends.ivector.variability import maximize
+from lidkit.frontends.poolings.mixture import IVector
 from lidkit.frontends.protocol import FrontEnd
+from lidkit.frontends.sources.cepstra import Cepstra
 from lidkit.io import models
 from lidkit.recipe.feature_dirs import FeatureDir
 

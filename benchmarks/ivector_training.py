@@ -24,8 +24,8 @@ from lidkit.backends.fusion import fit_regularized
 from lidkit.backends.linear import GaussianClassifier
 from lidkit.data import cuts
 from lidkit.frontends.ivector import gmm, sizes
-from lidkit.frontends.ivector.pooling import Ubm
 from lidkit.frontends.ivector.variability import POSTERIOR_SCALE, RIDGE, TotalVariability, objective
+from lidkit.frontends.poolings.mixture import Ubm
 from lidkit.io import models
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import WHOLE, Cut, originals

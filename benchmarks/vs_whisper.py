@@ -27,7 +27,7 @@ from lidkit import script
 from lidkit.data import cuts
 from lidkit.evaluation.metrics import Trials
 from lidkit.features.resample import resample
-from lidkit.frontends.pretrained import network, whisper
+from lidkit.frontends.networks import network, whisper
 from lidkit.identify.recogniser import Recogniser
 from lidkit.io.audio import read_utterances
 from lidkit.io.datadir import DataDir

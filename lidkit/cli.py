@@ -54,6 +54,7 @@ Examples:
     lidkit new demo && demo/run.sh
     lidkit new vox --recipe voxlingua107 && vox/run.sh --corpus /corpora/voxlingua107
 """
+NO_GATE = "keep long stretches of tones, music and noise"
 
 
 def identify(arguments: list[str]) -> int:
@@ -67,7 +68,7 @@ def identify(arguments: list[str]) -> int:
     parser.add_argument("--unknown-prior", type=float, metavar="P", help="the same, with this prior instead of 0.2")
     parser.add_argument("--timeline", action="store_true", help="also give the stretches in each language")
     parser.add_argument("--channel", type=_channel, metavar="N|each", help="counted from 1 (default: mix them)")
-    parser.add_argument("--no-gate", action="store_true", help="keep long stretches of tones, music and noise")
+    parser.add_argument("--no-gate", action="store_true", help=NO_GATE)
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print JSON Lines, with every posterior")
     form.add_argument("--csv", action="store_true", help="print a row for every input, bad ones included")
@@ -163,6 +164,7 @@ def _parse_model_and_data(command: str, description: str, out: str, role: str, w
     parser.add_argument("out", type=Path, metavar=out, help=role)
     parser.add_argument("--language-map", type=Path, metavar="FILE", help="lines of 'label, the label to use instead'")
     parser.add_argument("--max-skipped", type=float, default=MAX_SKIPPED_SHARE, help="the share that may be unusable")
+    parser.add_argument("--no-gate", action="store_true", help=NO_GATE)
     devices.add_option(parser)
     add_job_options(parser)
     parser.set_defaults(nj=min(usable_cpus(), 8))

@@ -10,12 +10,13 @@ from lidkit.backends.open_set import OutOfSet, Witnesses
 from lidkit.backends.smoothing import PosteriorSmoothing
 from lidkit.backends.trained import Backend
 from lidkit.errors import LidkitError
-from lidkit.features.resample import resample
-from lidkit.frontends.cepstra import Analysis
 from lidkit.frontends.devices import CPU
-from lidkit.frontends.protocol import FrontEnd, summarize
+from lidkit.frontends.protocol import FrontEnd
+from lidkit.frontends.statistics import Statistics
 
 Vectors = dict[str, tuple[np.ndarray, np.ndarray]]  # by front end: (segments, R), and seconds of speech (segments,)
+# Log-likelihoods (segments, languages); any of the other languages together (segments,); seconds of speech (segments,).
+Scores = tuple[np.ndarray, np.ndarray | None, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,6 @@ class Model:
     systems: list[System]
     final: FinalFusion
     synthetic: bool = False  # whether it learnt from nothing but synthetic speech
-    analyses: Sequence[Analysis] = ()  # of the run's stored features, if known; cuts count the frames of the first
     speakers: np.ndarray | None = None  # (speakers,) hashes of the names of those it learnt from, where known
 
     @property
@@ -87,31 +87,21 @@ class Model:
         for name, front_end in zip(self.front_end_names, self.front_ends, strict=True):
             if obstacle := front_end.source.obstacle:
                 raise LidkitError(
-                    f"this model cannot hear audio through its front end {name}: {obstacle}. Score such vectors with "
+                    f"this model cannot take audio through its front end {name}: {obstacle}. Score such vectors with "
                     f"steps/apply_backend.py, or train a model whose --final-systems leave {name} out."
                 )
 
-    def summarize(self, samples: np.ndarray, rate: int) -> list[np.ndarray]:
-        """(samples,) on the 16-bit scale -> each front end's summary, from one pass of each distinct source."""
-        summaries: dict[FrontEnd, np.ndarray] = {}
-        for source in dict.fromkeys(front_end.source for front_end in self.front_ends):
-            sharing = [front_end for front_end in self.front_ends if front_end.source == source]
-            heard = source.hear(source.split(resample(samples, rate, source.sample_rate)))
-            summaries.update(zip(sharing, summarize(sharing, heard), strict=True))
-        return [summaries[front_end] for front_end in self.front_ends]
+    @property
+    def sample_rate(self) -> int:
+        """The rate at which it reads audio: the highest of its sources'."""
+        return max(front_end.source.sample_rate for front_end in self.front_ends)
 
-    def vectors(self, summaries: list[np.ndarray], device: str = CPU) -> Vectors:
-        """From each front end's (segments, 1 + S) summaries."""
-        return {
-            name: front_end.vectors(summary, device)
-            for name, front_end, summary in zip(self.front_end_names, self.front_ends, summaries, strict=True)
-        }
+    def score(self, segments: Sequence[Statistics], device: str = CPU) -> Scores:
+        """The scores of segments, from their sufficient statistics."""
+        columns = zip(self.front_end_names, self.front_ends, zip(*segments, strict=True), strict=True)
+        return self.score_vectors({name: one.vectors(np.stack(rows), device) for name, one, rows in columns})
 
-    def score(self, summaries: list[np.ndarray], device: str = CPU) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
-        """Each front end's (segments, 1 + S) summaries -> log-likelihoods, out-of-set ones, and seconds of speech."""
-        return self.score_vectors(self.vectors(summaries, device))
-
-    def score_vectors(self, vectors: Vectors) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+    def score_vectors(self, vectors: Vectors) -> Scores:
         scores = np.array([system.backend(*vectors[system.front_end]) for system in self.systems])
         seconds = np.array([vectors[system.front_end][1] for system in self.systems])
         others = np.array([system.backend.score_others(*vectors[system.front_end]) for system in self.systems])

@@ -1,16 +1,16 @@
 # shellcheck shell=bash disable=SC2154  # run.sh sources this, and shares its variables
 # Both papers' experiments, and our controls. docs/experiments.md explains them.
 
-if [[ -n $pretrained ]]; then # the exemplar study on deep i-vectors, which needs the longer training cuts too
+if [[ -n $studied ]]; then # the exemplar study on deep i-vectors, which needs the longer training cuts too
   start steps/extract_vectors.py "${jobs[@]}" --device "$device" --max-skipped "$max_skipped" --cuts "$exp/cuts/train" \
-    --targets "$data/sets/targets" --conditions "3s 10s 30s" \
-    "$exp/extractor/pretrained/deep" "$data/sets/train" "$studies/vectors/deep/train"
+    --targets "$data/sets/targets" --gate "$gate" --conditions "3s 10s 30s" \
+    "$exp/extractor/pretrained/$studied" "$audio/train" "$studies/vectors/$studied/train"
   finish
-  ln -sfn ../../../vectors/deep/test "$studies/vectors/deep/test"
+  ln -sfn "../../../vectors/$studied/test" "$studies/vectors/$studied/test"
   start local/exemplar_study.py "${jobs[@]}" --targets "$data/sets/targets" --exemplars "$exemplars" --seed "$seed" \
-    "$studies/vectors/deep" "$studies/deep/exemplars"
+    "$studies/vectors/$studied" "$studies/$studied/exemplars"
   finish
-  start local/summarize_experiments.py --notes "$data/sets/notes" "$studies/deep/exemplars" "$studies/deep"
+  start local/summarize_experiments.py --notes "$data/sets/notes" "$studies/$studied/exemplars" "$studies/$studied"
 fi
 
 if [[ ${#ivectors[@]} -eq 0 ]]; then

@@ -7,45 +7,32 @@ from() {
   exec "${@:2}"
 }
 
-sample=("${jobs[@]}" --device "$device" --sample-rate "$sample_rate" --targets "$data/sets/targets" --cuts "$exp/cuts/train")
-learnt=(--conditions "all 3s") # hearing audio is slow, so these hear only what the back ends gain by
-kept=$exp/extractor/pretrained/.frames # and the encoder hears its sample only once
-listening=()
+reading=("${jobs[@]}" --device "$device" --gate "$gate")
+learnt=(--targets "$data/sets/targets" --conditions "all 3s") # audio is slow, so only what the back ends gain by
+sample=("${reading[@]}" "${learnt[@]}" --sample-rate "$sample_rate" --seed "$seed" --cuts "$exp/cuts/train")
+trained=()
 if [[ -n $pretrained ]]; then
-  start steps/train_pretrained.py "${sample[@]}" --layers "$pretrained_layers" --seed "$seed" \
-    "${learnt[@]}" --kept-frames "$kept" "$pretrained" "$data/sets/train" "$exp/extractor/pretrained"
-  listening+=(pretrained)
+  start steps/train_pretrained.py "${sample[@]}" --layers "$pretrained_layers" --front-ends "$front_ends" \
+    "$pretrained" "$audio/train" "$exp/extractor/pretrained"
+  trained+=(pretrained)
 fi
 for row in ${joined[@]+"${joined[@]}"}; do
   read -r name source pooling <<<"$row"
-  start steps/train_front_end.py "${sample[@]}" --seed "$seed" "$source" "$pooling" "$data/sets/train" "$exp/extractor/$name"
-  listening+=("$name")
+  start steps/train_front_end.py "${sample[@]}" "$source" "$pooling" "$audio/train" "$exp/extractor/$name"
+  trained+=("$name")
 done
 finish
 
-for set in train dev test; do
-  case $set in
-    train) needed=(--targets "$data/sets/targets" "${learnt[@]}" ${pretrained:+--kept-frames "$kept"}) ;;
-    dev) needed=(--targets "$data/sets/targets") ;;
-    test) needed=() ;;
-  esac
-  for name in ${listening[@]+"${listening[@]}"}; do
-    start steps/extract_vectors.py "${jobs[@]}" --device "$device" --max-skipped "$max_skipped" --cuts "$exp/cuts/$set" \
-      ${needed[@]+"${needed[@]}"} "$exp/extractor/$name" "$data/sets/$set" "$exp/vectors/{}/$set"
+for set in train dev test $others; do
+  if [[ $set == train ]]; then needed=("${learnt[@]}"); else needed=(); fi
+  for name in ${trained[@]+"${trained[@]}"}; do
+    start steps/extract_vectors.py "${reading[@]}" --max-skipped "$max_skipped" --cuts "$exp/cuts/$set" \
+      ${needed[@]+"${needed[@]}"} "$exp/extractor/$name" "$audio/${set/others/train}" "$exp/vectors/{}/$set"
   done
+done
+for set in train dev test; do
   for n in ${supplied[@]+"${!supplied[@]}"}; do
     start from "$vectors_caller" "$root/steps/import_vectors.py" --max-skipped "$max_skipped" \
       "${supplied[n]}" "${supplied_files[n]}" "$exp/cuts/$set" "$exp/vectors/${supplied[n]}/$set"
   done
-  for name in ${pretrained:+pretrained deep supervector decoder tokens}; do # an encoder's vectors are also found by set
-    mkdir -p "$exp/embeddings/$set"
-    link=$exp/embeddings/$set/$name
-    [[ -e $link || -L $link ]] || ln -s "../../vectors/$name/$set" "$link"
-  done
 done
-for name in ${others:+${listening[@]+"${listening[@]}"}}; do
-  start steps/extract_vectors.py "${jobs[@]}" --device "$device" --max-skipped "$max_skipped" --cuts "$exp/cuts/others" \
-    "$exp/extractor/$name" "$data/sets/train" "$exp/vectors/{}/others"
-done
-finish
-rm -rf "$kept"

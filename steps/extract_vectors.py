@@ -10,7 +10,6 @@ Example:
     steps/extract_vectors.py exp/extractor/pretrained data/sets/test exp/vectors/{}/test
 """
 
-import argparse
 from pathlib import Path
 
 from lidkit import script
@@ -20,30 +19,26 @@ from lidkit.jobs.step import add_job_options
 from lidkit.recipe import extraction, utterances
 
 
-def arguments(description: str | None) -> argparse.Namespace:
-    parser = script.parser(description)
+def main() -> None:
+    parser = script.parser(__doc__)
     parser.add_argument("--cuts", type=Path, help="the segments to extract (default: the whole utterances)")
     parser.add_argument("--conditions", default="", help='only these of the cuts, such as "all 3s"')
     parser.add_argument("--targets", type=Path, help="a list of the only languages to extract (default: all)")
-    parser.add_argument("--max-skipped", type=float, default=utterances.MAX_SKIPPED_SHARE, help="a share")
-    parser.add_argument("--kept-frames", type=Path, help="a folder of frames that steps/train_pretrained.py left")
+    utterances.add_options(parser)
     devices.add_option(parser)
     add_job_options(parser)
     parser.add_argument("extractor", type=Path, help="the folder that the front end's training wrote")
     parser.add_argument("data", type=Path, help="a data directory with feats.scp and vad.scp, or with wav.scp")
     parser.add_argument("out", type=Path)
-    return parser.parse_args()
+    args = parser.parse_args()
 
-
-def main(description: str | None = __doc__) -> None:
-    args = arguments(description)
     outs = {args.extractor / FINAL: args.out}
     if "{}" in args.out.parts:
         files = extraction.stored_front_ends(args.extractor)
         outs = {
             file: Path(*(name if part == "{}" else part for part in args.out.parts)) for name, file in files.items()
         }
-    extraction.extract(outs, args)
+    extraction.run(outs, args)
 
 
 if __name__ == "__main__":

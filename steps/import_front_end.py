@@ -2,7 +2,7 @@
 """Take one i-vector front end out of a model, to train new back ends on it: for other languages, say.
 
 OUT is then as steps/train_extractor.py would have left it. run.sh does this for --front-ends-from.
-OUT/notes says whether the front end has heard the speakers who are to judge it.
+OUT/notes says whether the front end was trained on the speakers who are to judge it.
 
 Example:
     steps/import_front_end.py old/exp/model w20 exp/extractor/w20

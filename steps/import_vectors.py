@@ -14,9 +14,9 @@ import numpy as np
 
 from lidkit import script
 from lidkit.errors import LidkitError, some
-from lidkit.frontends.moments import Moments
+from lidkit.frontends.poolings.moments import Moments
 from lidkit.frontends.protocol import FrontEnd
-from lidkit.frontends.supplied import Supplied
+from lidkit.frontends.sources.supplied import Supplied
 from lidkit.io import models
 from lidkit.io.archive import ArchiveWriter
 from lidkit.io.datadir import DataDir
@@ -56,7 +56,7 @@ def main() -> None:
             for name in missing:
                 writer.write(name, np.zeros(len(vector), np.float32))
                 seconds[name] = 0
-        models.save(file := step.staged(models.FINAL), FrontEnd(Supplied(args.name), Moments.unchanged(len(vector))))
+        models.save(file := step.staged(models.FINAL), FrontEnd(Supplied(args.name), Moments.raw(len(vector))))
         archives = [(step.out / ARCHIVE, (writer.offsets, seconds))]
         vector_dirs.write_vector_dir(
             step.staged(), data.subset(seconds), archives, (models.identity(file), step.out / file.name)

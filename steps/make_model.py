@@ -17,7 +17,6 @@ from lidkit.io.datadir import DataDir
 from lidkit.jobs.step import Step
 from lidkit.model import FinalFusion, Model, System
 from lidkit.recipe import provenance
-from lidkit.recipe.feature_dirs import analyses_beside
 
 
 def main() -> None:
@@ -40,15 +39,14 @@ def main() -> None:
         )
     synthetic = bool(args.train and (args.train / "synthetic").exists())
     sets = [folder for folder in (args.train, args.dev) if folder and (folder / "utt2spk").exists()]
-    analyses = analyses_beside(args.features) if args.features else []
     inputs = [args.fusion / models.FINAL, *(Path(part.file) for pair in parts for part in pair)]
     inputs += [folder / "utt2spk" for folder in sets]
-    step = Step(args.out, {"systems": parts, "synthetic": synthetic, "analyses": analyses}, inputs)
+    step = Step(args.out, {"systems": parts, "synthetic": synthetic}, inputs)
     if not step.is_current():
         systems = [System(backend.name, front_end.name, backend.load(Backend)) for backend, front_end in parts]
         heard = speakers.hashed(*(DataDir.read(folder, needs=[]) for folder in sets)) if sets else None
         loaded = [part.load(FrontEnd) for part in front_ends.values()]
-        model = Model(list(front_ends), loaded, systems, final, synthetic, analyses, heard)
+        model = Model(list(front_ends), loaded, systems, final, synthetic, heard)
         with step:
             models.save(step.staged(models.MODEL), model)
 

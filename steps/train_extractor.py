@@ -16,13 +16,12 @@ from pathlib import Path
 from lidkit import script
 from lidkit.errors import LidkitError
 from lidkit.frontends import devices
-from lidkit.frontends.ivector.pooling import Ubm
-from lidkit.frontends.ivector.variability import POSTERIOR_SCALE, RIDGE
+from lidkit.frontends.ivector.trainer import POSTERIOR_SCALE, RIDGE
+from lidkit.frontends.poolings.mixture import Ubm
 from lidkit.io import models
 from lidkit.jobs.freshness import digest
-from lidkit.jobs.runners.memory import memory_limit, parse_size
 from lidkit.jobs.step import Step, add_job_options
-from lidkit.recipe.extractor import Training
+from lidkit.recipe import extractor
 from lidkit.recipe.feature_dirs import FeatureDir
 from lidkit.recipe.shards import choose_segments
 
@@ -51,14 +50,13 @@ def main() -> None:
     if not (0 < args.posterior_scale <= 1 and args.ridge >= 0):
         raise LidkitError("--posterior-scale must be above 0 and at most 1, and --ridge 0 or more.")
     model, features = args.ubm / models.FINAL, FeatureDir.read(args.features)
-    ubm, data = models.load(model, Ubm), choose_segments(args.features, args.targets, copies=True)
+    ubm, data = models.load(model, Ubm), choose_segments(args.features, args.targets, perturbed=True)
     features.require_match(ubm.source, ubm.gmm.means.shape[1], model)
-    training = Training(args.ivector_dim, args.num_iters, args.posterior_scale, args.ridge, args.seed)
-    settings = vars(training) | {"utterances": digest(list(data.utt2spk))}
+    settings = {name: vars(args)[name] for name in ("ivector_dim", "num_iters", "posterior_scale", "ridge", "seed")}
+    settings["utterances"] = digest(list(data.utt2spk))
     step = Step(args.out, settings, [model, *features.files(), args.features / "utt2spk"], args.cmd, args.nj)
     if not step.is_current():
-        memory = parse_size(args.max_memory) if args.max_memory else memory_limit()
-        training.run(step, ubm, features, data, args.device, memory, parse_size(args.max_disk))
+        extractor.train(step, ubm, features, data, args)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from lidkit.frontends import devices
 from lidkit.io.conf import read_conf
 from lidkit.jobs.step import Step, add_job_options
 from lidkit.recipe.feature_dirs import FeatureDir
-from lidkit.recipe.ubm import Training
+from lidkit.recipe.ubm import UbmTraining
 
 
 def main() -> None:
@@ -33,7 +33,7 @@ def main() -> None:
     args = parser.parse_args()
 
     features = FeatureDir.read(args.features)
-    training = Training(read_conf(args.sdc_config, Sdc), args.num_gauss, args.num_iters, args.seed)
+    training = UbmTraining(read_conf(args.sdc_config, Sdc), args.num_gauss, args.num_iters, args.seed)
     step = Step(args.out, vars(training), features.files(), args.cmd, args.nj)
     if not step.is_current():
         training.run(step, features, args.device)

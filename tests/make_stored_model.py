@@ -17,10 +17,10 @@ import numpy as np
 import soundfile
 
 import lidkit
-from lidkit.frontends.moments import Moments
-from lidkit.frontends.pretrained.checkpoint import Checkpoint
-from lidkit.frontends.pretrained.encoder import LAYERS, Encoder
+from lidkit.frontends.networks.checkpoint import Checkpoint
+from lidkit.frontends.poolings.moments import Moments
 from lidkit.frontends.protocol import FrontEnd
+from lidkit.frontends.sources.encoder import LAYERS, Encoder
 from lidkit.io import models
 from lidkit.io.tables import read_table
 

@@ -62,7 +62,7 @@ def test_an_edit_reruns_the_steps_that_ran_that_code(clone, small_corpus, tmp_pa
     old = scores.read_text()
     edit(tmp_path / "lidkit/backends/linear.py", "log_likelihoods(self.shrinkage_)])", "log_likelihoods(1)])")
     assert rerun() == {"backends", "scores"} and scores.read_text() != old
-    edit(tmp_path / "lidkit/frontends/moments.py", "values.mean(axis=0)", "values.max(axis=0)")
+    edit(tmp_path / "lidkit/frontends/poolings/moments.py", "values.mean(axis=0)", "values.max(axis=0)")
     assert rerun() == {"extractor", "vectors", "backends", "scores"}
 
 

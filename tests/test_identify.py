@@ -21,7 +21,7 @@ from lidkit.backends.fusion import Fusion
 from lidkit.backends.trained import Backend
 from lidkit.features import pieces
 from lidkit.features.resample import resample
-from lidkit.frontends.cepstra import Cepstra
+from lidkit.frontends.sources.cepstra import Cepstra
 from lidkit.identify import streams
 from lidkit.identify.recogniser import Recogniser
 from lidkit.io import models

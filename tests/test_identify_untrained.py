@@ -8,7 +8,7 @@ import pytest
 from tiny_networks import RATE, networks, sound, torch  # noqa: F401
 
 import lidkit
-from lidkit.frontends.pretrained import checkpoint
+from lidkit.frontends.networks import checkpoint
 from lidkit.identify.untrained import names_whisper
 
 # ruff: noqa: F811

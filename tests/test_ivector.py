@@ -12,7 +12,7 @@ from lidkit.frontends import devices
 from lidkit.frontends.devices import packed_places
 from lidkit.frontends.ivector import gmm as mixtures
 from lidkit.frontends.ivector.gmm import Gmm
-from lidkit.frontends.ivector.schedule import Schedule
+from lidkit.frontends.ivector.trainer import Schedule
 from lidkit.frontends.ivector.variability import TotalVariability, maximize, objective
 
 

@@ -12,8 +12,8 @@ from conftest import call, require
 from tiny_networks import RATE, networks, sound, torch  # noqa: F401
 
 from lidkit.errors import LidkitError
-from lidkit.frontends.pretrained import network
-from lidkit.frontends.pretrained.checkpoint import Checkpoint
+from lidkit.frontends.networks import network
+from lidkit.frontends.networks.checkpoint import Checkpoint
 
 # ruff: noqa: F811
 
@@ -88,7 +88,7 @@ def test_a_processor_without_vnni_gives_the_same_frames(networks, tmp_path):
     folder, audio = network.cached(Checkpoint.find("openai/whisper-tiny"), (2,), False), sound(0.4) / 32768
     np.save(tmp_path / "audio.npy", audio)
     code = (
-        "import sys, pathlib, numpy; from lidkit.frontends.pretrained import network\n"
+        "import sys, pathlib, numpy; from lidkit.frontends.networks import network\n"
         "numpy.savez(sys.argv[3], **network.load(pathlib.Path(sys.argv[1]))(numpy.load(sys.argv[2])))"
     )
     call("valgrind", "--tool=none", sys.executable, "-c", code, folder, tmp_path / "audio.npy", tmp_path / "out.npz")
@@ -106,7 +106,7 @@ def test_no_pair_of_products_can_overflow_16_bits(networks):
 def test_whisper_needs_no_torch_and_the_others_say_what_to_install(networks, tmp_path):
     code = (
         "import sys, pathlib, numpy; sys.modules.update(torch=None, transformers=None)\n"
-        "from lidkit import script; from lidkit.frontends.pretrained import checkpoint, network\n"
+        "from lidkit import script; from lidkit.frontends.networks import checkpoint, network\n"
         "found, folder = checkpoint.Checkpoint.find(sys.argv[1]), pathlib.Path(sys.argv[2])\n"
         "def main(): network.export(found, [1], False, folder); network.load(folder)(numpy.ones(800, 'f'))\n"
         "script.run(main)"

@@ -9,18 +9,18 @@ import numpy as np
 import pytest
 import soundfile
 from conftest import call
+from lidkit.frontends.kept import Kept
 from tiny_networks import RATE, networks, sound, torch  # noqa: F401
 
 from lidkit.backends.linear import GaussianClassifier
 from lidkit.backends.mapping import MappingClassifier
 from lidkit.backends.probabilities import log_posteriors
-from lidkit.frontends.ivector.supervector import SupervectorScores
-from lidkit.frontends.kept import Kept
-from lidkit.frontends.moments import Moments
-from lidkit.frontends.pretrained import deep
-from lidkit.frontends.pretrained.checkpoint import Checkpoint
-from lidkit.frontends.pretrained.encoder import PIECE, Encoder
+from lidkit.frontends.networks import deep
+from lidkit.frontends.networks.checkpoint import Checkpoint
+from lidkit.frontends.poolings.mixture import SupervectorScores
+from lidkit.frontends.poolings.moments import Moments
 from lidkit.frontends.protocol import FrontEnd, hear_segments, summarize
+from lidkit.frontends.sources.encoder import PIECE, Encoder
 from lidkit.io import models
 from lidkit.io.audio import read_audio
 from lidkit.io.datadir import DataDir

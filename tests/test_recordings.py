@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from lidkit import notices
 from lidkit.corpora.folders import audio_files
-from lidkit.identify.sources import Samples
+from lidkit.identify.recordings import Samples
 from lidkit.io.audio import AudioError, read_audio
 
 RATE, SECONDS = 8000, 6

@@ -79,22 +79,7 @@ def start(work: Path, options: Options) -> None:
     folder.update(record, options, given, work)
     publish_text(work / "exp" / systems.TABLE, systems.as_text(plan.systems))
     record.write(work)
-    names = [front_end.name for front_end in plan.ivectors]
-    lists = {
-        "windows": " ".join(plan.windows),
-        "reference": plan.reference,
-        "keeps_sets": str(record.keeps_sets).lower(),
-        "needs_torch": str(plan.needs_torch).lower(),
-        "augment": options["augment"] if plan.ivectors else "false",  # no other front end hears the copies
-        "ivectors": plan.ivectors,
-        "window_names": names,
-        "other_windows": [name for name in names if name != plan.reference],
-        "controls": plan.controls,
-        "joined": plan.joined,
-        "supplied": list(plan.supplied),
-        "supplied_files": list(plan.supplied.values()),
-        "scored": list(dict.fromkeys(row.front_end for row in plan.systems)),
-    }
+    lists = plan.lists() | {"keeps_sets": str(record.keeps_sets).lower()}
     assign({name: options[name] for name in (*folder.FILES, *folder.FILES_IF_THERE)} | lists)
 
 

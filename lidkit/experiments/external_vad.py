@@ -10,12 +10,13 @@ import numpy as np
 from lidkit.errors import LidkitError, some
 from lidkit.features import augment
 from lidkit.features.mfcc import Mfcc
+from lidkit.features.speech import Gaps
 from lidkit.io import models
 from lidkit.io.archive import ArchiveWriter, read_vector
 from lidkit.io.audio import read_utterances
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.datafiles import parse_segment
-from lidkit.io.datadir.origins import archives_of
+from lidkit.io.datadir.origins import archives_of, gaps_of
 from lidkit.io.tables import read_table
 from lidkit.jobs.step import Step
 from lidkit.recipe.feature_dirs import ANALYSIS, FeatureDir
@@ -32,13 +33,14 @@ def stretches(speech: np.ndarray, step: float) -> np.ndarray:
     return step * np.flatnonzero(np.diff(speech, prepend=False, append=False)).reshape(-1, 2)
 
 
-def frame_decisions(spoken: np.ndarray, frames: int, mfcc: Mfcc, speed: float = 1.0) -> np.ndarray:
+def frame_decisions(spoken: np.ndarray, frames: int, mfcc: Mfcc, speed: float, gaps: Gaps) -> np.ndarray:
     """(frames,) booleans: whether each frame's centre lies in a stretch. The stretches may overlap.
 
     They are in the time of the unperturbed audio, which a copy runs through at its `speed`.
+    The frames leave out the `gaps`.
     """
     first = (mfcc.frame_length if mfcc.snip_edges else mfcc.frame_shift) / 2
-    centres = speed * (first + mfcc.frame_shift * np.arange(frames)) / 1000
+    centres = speed * gaps.to_utterance((first + mfcc.frame_shift * np.arange(frames)) / 1000)
     starts, ends = np.sort(spoken, axis=0).T
     return np.searchsorted(starts, centres, "right") > np.searchsorted(ends, centres, "right")
 
@@ -83,6 +85,7 @@ def from_scp(
     step = 1 / features.frames_per_second
     for utterance in data.utt2spk:
         speech, frames = read_vector(table[utterance]) > 0.5, len(features[utterance].speech())
+        frames += round(gaps_of(features.data, utterance).lengths.sum() / step)
         if abs(frames - len(speech)) * step > TOLERANCE:
             raise LidkitError(
                 f"{path}: {utterance} has {len(speech)} decisions for {frames} frames. Give {1 / step:g} a second."
@@ -99,7 +102,8 @@ def write_decisions(spoken: Spoken, features: FeatureDir, step: Step) -> None:
             kind = kinds.get(utterance, augment.NONE)
             times = spoken.get(features.data.original(utterance), np.empty((0, 2)))
             frames = len(features[utterance].speech())
-            writer.write(utterance, frame_decisions(times, frames, mfcc, augment.speed_of(kind)).astype(np.float32))
+            gaps = gaps_of(features.data, utterance)
+            writer.write(utterance, frame_decisions(times, frames, mfcc, augment.speed_of(kind), gaps))
     locations = {utterance: f"{step.out / name / 'vad.ark'}:{offset}" for utterance, offset in writer.offsets.items()}
     dataclasses.replace(features.data, extra=features.data.extra | {"vad.scp": locations}).write(step.staged(name))
     if features.analysis:

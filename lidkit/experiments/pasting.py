@@ -18,16 +18,16 @@ PCA_UTTERANCES = 2000
 
 def paste(windows: list[StoredFeatures]) -> tuple[np.ndarray, np.ndarray]:
     """Cepstra (frames, sum of N) and speech (frames,), with every window centred on the first one's frames."""
-    (first, speech), *others = (stored.read() for stored in windows)
+    first, *others = (np.asarray(stored.open().cepstra) for stored in windows)
     columns = [first]
-    for cepstra, _ in others:
+    for cepstra in others:
         if abs(spare := len(cepstra) - len(first)) > TOLERANCE or cepstra.shape[1] != first.shape[1]:
             raise LidkitError(
                 f"{windows[0].utterance} has the shape {first.shape} in one directory and {cepstra.shape} in another. "
                 "Make all the features from the same audio, with one frame shift and number of cepstra."
             )
         columns.append(cepstra.take(np.arange(len(first)) + spare // 2, axis=0, mode="clip"))
-    return np.hstack(columns), speech
+    return np.hstack(columns), windows[0].speech()
 
 
 def fit_pca(sample: list[list[StoredFeatures]], dim: int | None) -> Affine:

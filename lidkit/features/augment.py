@@ -6,8 +6,7 @@ import zlib
 import numpy as np
 
 from lidkit.errors import LidkitError
-from lidkit.features.long import Long, joined
-from lidkit.features.pieces import split
+from lidkit.features.long import Long, joined, split
 
 NONE = "none"
 SNR_DB = (8, 25)

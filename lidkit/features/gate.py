@@ -1,6 +1,6 @@
 """Drops long stretches without speech: silence, tones, music and noise, which an energy VAD would let through.
 
-Pauses stay, so that ordinary speech reaches the model exactly as it did in training. To show that there is no
+Pauses stay, so that ordinary speech reaches the model unchanged. To show that there is no
 long gap it is enough to hear speech every few seconds, so most of a spoken recording is never listened to.
 Nothing is dropped unheard.
 """

@@ -1,17 +1,24 @@
-"""Samples or frames of any length in constant memory: what is long stays on disk, and is read a slice at a time."""
+"""Samples or frames of any length in constant memory: what is long stays on disk, and is read a slice at a time.
+
+A long recording is analysed in pieces of a few minutes, each on its own, and the pieces' statistics are added up.
+"""
 
 import os
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
-from typing import Any
+from itertools import chain, pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 
 IN_MEMORY = 2**24  # bytes: nine minutes of samples at 8 kHz
 STEP = 2**18  # rows
+PIECE_SECONDS = 240  # as the extractor's training cuts long calls
+WHOLE_SECONDS = 300  # up to this a recording stays in one piece, and no last piece is a scrap
+
+Rows = TypeVar("Rows", bound=Any)  # anything that has a length and can be sliced
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,23 @@ class OnDisk:
 
 
 Long = np.ndarray | OnDisk
+
+
+def split_at(values: Rows, places: Iterable[int]) -> list[Rows]:
+    return [values[start:end] for start, end in pairwise([0, *places, len(values)])]
+
+
+def split(values: Rows, rate: float) -> list[Rows]:
+    """The pieces of a recording's samples or frames, which come at `rate` a second. There is at least one."""
+    length, whole = round(PIECE_SECONDS * rate), round(WHOLE_SECONDS * rate)
+    return split_at(values, range(length, len(values) - whole + length, length))
+
+
+def column(values: Long, place: int) -> Long:
+    """One column of (rows, columns), which stays on disk if they are."""
+    if isinstance(values, OnDisk):
+        return OnDisk(lambda rows: np.ascontiguousarray(values.read(rows)[:, place]), values.rows)
+    return np.ascontiguousarray(values[:, place])
 
 
 def blocks_of(values: Long) -> Iterator[np.ndarray]:

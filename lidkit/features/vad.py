@@ -18,7 +18,7 @@ TURN, PASSAGE = 11, 21  # the lively blocks that make a talker's short turn, and
 QUANTILE = 0.75  # of their peaks: the level of the speech
 HEADROOM = 5  # the loudest frame of a clip of speech lies about this far above that level
 CORE = 6  # a loud moment lasts until it has fallen this far below it
-LOUD, DEAFENING = 8, 15  # above the level: too loud to count as speech, and too loud to let an encoder hear
+LOUD, DEAFENING = 8, 15  # above the level: too loud to count as speech, and too loud to give an encoder
 MARGIN = 10  # beside a loud moment, where deltas still reach it
 LEAST = 12  # frames that stay near the level. With fewer it is that of clicks, and the loud moment is a lone word
 
@@ -56,14 +56,26 @@ class EnergyVad:
         return total[stop] - total[start] >= (stop - start).astype(np.float32) * self.vad_proportion_threshold
 
 
+def _frame_energies(samples: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
+    """(samples,) -> frames of 10 ms that do not overlap, (frames, length), and their log energies, (frames,)."""
+    length = round(FRAME * rate)
+    frames = samples[: len(samples) // length * length].reshape(-1, length)
+    return frames, np.log(length * frames.var(axis=1, dtype=np.float64) + 1e-10)
+
+
+def speech_frames(samples: np.ndarray, rate: int) -> np.ndarray:
+    """(samples,) on the 16-bit scale -> a boolean for each 10 ms, by the local rule."""
+    frames, log_energy = _frame_energies(samples, rate)
+    return EnergyVad("local")(log_energy, frames.shape[1])
+
+
 def mute_loud_moments(samples: np.ndarray, rate: int) -> tuple[np.ndarray, float]:
     """(samples,) on the 16-bit scale -> the same with silence for what is far above the speech, and its seconds.
 
-    This is the local rule for networks, which hear pauses too and scale their input by its loudest part.
+    This is the local rule for networks, which take pauses too and scale their input by its loudest part.
     """
-    length = round(FRAME * rate)
-    frames = samples[: len(samples) // length * length].reshape(-1, length)
-    log_energy = np.log(length * frames.var(axis=1, dtype=np.float64) + 1e-10)
+    frames, log_energy = _frame_energies(samples, rate)
+    length = frames.shape[1]
     if not (speech := EnergyVad("local")(log_energy, length)).any():
         return samples, 0.0
     if (muted := _follow_speech(_levels(log_energy, length), DEAFENING)[1]).any():

@@ -83,7 +83,7 @@ class Candidates:
                 "Name some of its languages as the candidates, and 'unknown' will stand for the rest."
             )
         self._chosen, self._open_set = np.array([language in wanted for language in known]), open_set
-        self.names = [language for language in known if language in wanted] + [UNKNOWN] * open_set
+        self.names = [language for language in known if language in wanted] + ([UNKNOWN] if open_set else [])
 
     def log_posteriors(self, scores: np.ndarray, out: np.ndarray | None) -> np.ndarray:
         """The model's log-likelihoods, (segments, languages) and (segments,) -> (segments, names)."""

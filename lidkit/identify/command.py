@@ -13,12 +13,12 @@ import numpy as np
 
 from lidkit.errors import LidkitError
 from lidkit.features.neural_vad import RATE, speech_probabilities
+from lidkit.frontends import statistics
 from lidkit.frontends.devices import BRIEFLY
-from lidkit.frontends.ivector.sizes import PROCESS_BYTES
 from lidkit.identify import inputs, output
-from lidkit.identify.options import Question
+from lidkit.identify.options import Options
 from lidkit.identify.recogniser import Recogniser
-from lidkit.identify.sources import EACH, Audio, Recording
+from lidkit.identify.recordings import EACH, Audio, Recording
 from lidkit.identify.workers import answers
 from lidkit.jobs.runners.memory import memory_limit
 from lidkit.jobs.runners.slots import usable_cpus
@@ -31,19 +31,18 @@ def count_workers(model: Model, recordings: list[Audio], asked: int | None) -> i
     """One for each core, as far as memory allows."""
     if any(isinstance(one, Recording) and one.entry is sys.stdin.buffer for one in recordings):
         return 1  # only this process can read it
-    each = PROCESS_BYTES + sum(source.memory() for source in {front_end.source for front_end in model.front_ends})
-    each += sum(front_end.pooling.memory() for front_end in model.front_ends)
+    each = statistics.memory(model.front_ends)
     return max(min(asked or min(usable_cpus(), int(memory_limit() / each)), len(recordings)), 1)
 
 
-def formatter(args: argparse.Namespace, recordings: list[Audio], question: Question) -> output.Form:
+def formatter(args: argparse.Namespace, recordings: list[Audio], options: Options) -> output.Form:
     names = [name for recording in recordings for name in recording.names]
     if args.rttm:
         files = [one.name for one in recordings if isinstance(one, Recording) and isinstance(one.entry, Path)]
         return output.Rttm(names, files)
     if args.csv:
-        return output.Csv(question.timeline)
-    return output.JsonLines() if args.json else output.Table(names, question, args.top)
+        return output.Csv(options.timeline)
+    return output.JsonLines() if args.json else output.Columns(names, options, args.top)
 
 
 @contextmanager
@@ -74,24 +73,24 @@ def run(args: argparse.Namespace) -> int:
     with ThreadPoolExecutor(1) as beside:  # one clip's wait is mostly loading, so the two loads overlap
         beside.submit(speech_probabilities, np.empty(0), RATE)
         recogniser = Recogniser.load(args.model)
-    options = {name: getattr(args, name) for name in ("languages", "open_set", "unknown_prior", "channel")}
-    options |= {"timeline": args.timeline or args.rttm, "gate": not args.no_gate}
+    keywords = {name: getattr(args, name) for name in ("languages", "open_set", "unknown_prior", "channel")}
+    keywords |= {"timeline": args.timeline or args.rttm, "gate": not args.no_gate}
     if args.stream:
         audio = sys.stdin.buffer if args.files == [inputs.STANDARD_INPUT] else args.files[0]
-        for update in recogniser.stream(audio, args.rate, raw=args.raw, **options):
+        for update in recogniser.stream(audio, args.rate, raw=args.raw, **keywords):
             _print([output.live_line(update)])
         return 0
 
-    question = recogniser.question(**options)
+    options = recogniser.options(**keywords)
     recordings = [one for name in args.files for one in inputs.or_refusal(inputs.of_file, name)]
     recordings += [one for name in args.data for one in inputs.or_refusal(inputs.of_data, name)]
     count = sum(len(recording.names) for recording in recordings)
-    if count == 1 and not question.timeline:
-        question = replace(question, device=BRIEFLY)
+    if count == 1 and not options.timeline:
+        options = replace(options, device=BRIEFLY)
 
-    form, faults = formatter(args, recordings, question), 0
+    form, faults = formatter(args, recordings, options), 0
     _print(form.header())
-    results = answers(question, recordings, count_workers(recogniser.model, recordings, args.nj))
+    results = answers(options, recordings, count_workers(recogniser.model, recordings, args.nj))
     with closing(results), progress(count) as show:
         for name, answer in results:
             if isinstance(answer, LidkitError):

@@ -1,4 +1,4 @@
-"""From pieces of audio to answers. Files, timelines and streams all go this way, through the model's summaries."""
+"""What a model is asked of recordings, and how it answers. Files, timelines and streams all go this way."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -6,36 +6,36 @@ from itertools import islice
 
 import numpy as np
 
-from lidkit.features.gate import speech_spans
-from lidkit.features.pieces import pieces
+from lidkit.features.long import Long, column, split
+from lidkit.features.speech import Gaps, Speech
 from lidkit.frontends.devices import CPU
+from lidkit.frontends.statistics import Statistics, extract
 from lidkit.identify import timeline
 from lidkit.identify.answers import Candidates, Identification, Result, Stretch, ranked, shares_of
-from lidkit.identify.sources import EACH, Audio, Channel
+from lidkit.identify.recordings import EACH, Audio, Channel
 from lidkit.identify.threads import one_thread
 from lidkit.io.audio import AudioError
 from lidkit.model import Model
 
 BATCH = 32  # recordings, or steps of one, scored at a time
-Summaries = list[np.ndarray]  # one for each front end
 
 
 @dataclass
-class Heard:
-    """What is kept of one channel as it goes by."""
+class Evidence:
+    """What is kept of one channel of a recording."""
 
     channel: int | None
-    total: Summaries = field(default_factory=list)  # empty if the gate let nothing through
+    total: Statistics = field(default_factory=list)  # empty if the gate let nothing through
     times: list[np.ndarray] = field(default_factory=list)  # of the timeline's steps: blocks of (steps, 2) seconds
     scores: list[np.ndarray] = field(default_factory=list)  # blocks of (steps, candidates) log-likelihoods
 
-    def add(self, summaries: Summaries) -> None:
-        self.total = list(map(np.add, self.total, summaries)) if self.total else summaries
+    def add(self, statistics: Statistics) -> None:
+        self.total = list(map(np.add, self.total, statistics)) if self.total else statistics
 
 
 @dataclass(frozen=True)
-class Question:
-    """What a model is asked of each recording."""
+class Options:
+    """A model, with the options of one call."""
 
     model: Model
     candidates: Candidates
@@ -44,80 +44,70 @@ class Question:
     gate: bool = True
     device: str = CPU
 
-    @property
-    def rate(self) -> int:
-        return max(front_end.source.sample_rate for front_end in self.model.front_ends)
-
-    def ask(self, sources: Iterable[Audio]) -> Iterator[Result]:
+    def identify(self, recordings: Iterable[Audio]) -> Iterator[Result]:
         """A result for each channel of each part, or one for a part that cannot be read."""
-        parts = (part for source in sources for part in source.parts(self.rate, self.channel))
-        heard = ((name, one) for name, blocks in parts for one in self._hear_all(blocks))
-        while batch := list(islice(heard, BATCH)):
-            answers = iter(self.answers([one for _, one in batch if isinstance(one, Heard)]))
-            yield from (Result(name, next(answers) if isinstance(one, Heard) else one) for name, one in batch)
-
-    def _hear_all(self, blocks: Iterable[np.ndarray] | AudioError) -> Sequence[Heard | AudioError]:
-        if isinstance(blocks, AudioError):
-            return [blocks]
-        channels: list[Heard] = []
-        try:
-            for start, piece in pieces(blocks, self.rate):
-                channels = self.hear(piece, start, channels)
-        except AudioError as error:
-            return [error]
-        return channels or self.hear(np.empty((0, 1)), 0, [])
+        gathered = (
+            (name, one)
+            for recording in recordings
+            for name, audio in recording.parts(self.model.sample_rate, self.channel)
+            for one in ([audio] if isinstance(audio, AudioError) else self.gather(audio))
+        )
+        while batch := list(islice(gathered, BATCH)):
+            answers = iter(self.answers([one for _, one in batch if isinstance(one, Evidence)]))
+            yield from (Result(name, next(answers) if isinstance(one, Evidence) else one) for name, one in batch)
 
     @one_thread()
-    def hear(self, piece: np.ndarray, start: int, channels: list[Heard]) -> list[Heard]:
-        """Add (samples, channels), which begin `start` samples in, to what was heard before, if anything was."""
-        numbers = range(1, piece.shape[1] + 1) if self.channel == EACH else [self.channel]
-        channels = channels or [Heard(number) for number in numbers]
-        for heard, samples in zip(channels, np.ascontiguousarray(piece.T), strict=True):
-            if not len(samples):
-                continue
-            spans = speech_spans(samples, self.rate) if self.gate else [slice(0, len(samples))]
+    def gather(self, audio: Long, earlier: Sequence[Evidence] = ()) -> list[Evidence]:
+        """The evidence of each channel of (samples, channels) at the model's rate, added to any of `earlier` audio."""
+        rate, count = self.model.sample_rate, np.asarray(audio[:1]).shape[1] if len(audio) else 1
+        numbers = range(1, count + 1) if self.channel == EACH else [self.channel]
+        channels = [Evidence(one.channel, one.total) for one in earlier] or list(map(Evidence, numbers))
+        for place, evidence in enumerate(channels if len(audio) else ()):
+            samples = column(audio, place)
+            gaps = Gaps.find(samples, rate, self.gate)
             if self.timeline:
-                for span in spans:
-                    self._follow(samples[span], start + span.start, heard)
-            elif spans:
-                heard.add(self.model.summarize(np.concatenate([samples[span] for span in spans]), self.rate))
+                for span in gaps.between(samples, rate):
+                    for piece in split(range(span.start, span.stop), rate):
+                        self._follow(np.asarray(samples[piece.start : piece.stop]), piece.start / rate, evidence)
+            elif len((speech := Speech.of(samples, rate, gaps)).samples):
+                evidence.add(*extract(self.model.front_ends, speech))
         return channels
 
-    def answers(self, batch: Sequence[Heard]) -> list[Identification]:
-        totals = [heard.total for heard in batch if heard.total]
+    def answers(self, batch: Sequence[Evidence]) -> list[Identification]:
+        totals = [evidence.total for evidence in batch if evidence.total]
         scored = zip(*self._score(totals), strict=True) if totals else iter(())
-        return [self._answer(heard, *(next(scored) if heard.total else (np.empty(0), 0.0))) for heard in batch]
+        return [self._answer(evidence, *(next(scored) if evidence.total else (np.empty(0), 0.0))) for evidence in batch]
 
-    def _answer(self, heard: Heard, logs: np.ndarray, seconds: float) -> Identification:
+    def _answer(self, evidence: Evidence, logs: np.ndarray, seconds: float) -> Identification:
         names = self.candidates.names
         posteriors = dict(zip(names, np.exp(logs).tolist(), strict=True)) if seconds else {}
-        stretches = (self._timeline(heard, logs) if seconds else []) if self.timeline else None
+        stretches = (self._timeline(evidence, logs) if seconds else []) if self.timeline else None
         if len(shares := shares_of(stretches or [])) > 1:  # no one language is that of the whole
             posteriors = shares | {name: 0.0 for name in names if name not in shares}
         posteriors = ranked(posteriors)
         return Identification(
-            next(iter(posteriors), None), posteriors, round(float(seconds), 2), stretches, heard.channel
+            next(iter(posteriors), None), posteriors, round(float(seconds), 2), stretches, evidence.channel
         )
 
-    def _timeline(self, heard: Heard, logs: np.ndarray) -> list[Stretch]:
-        times = np.vstack(heard.times)
-        labels = timeline.labels(np.vstack(heard.scores), self.candidates.log_priors, np.diff(times).sum())
-        if not np.ptp(labels):  # one language, which the sum of the summaries names best
+    def _timeline(self, evidence: Evidence, logs: np.ndarray) -> list[Stretch]:
+        times = np.vstack(evidence.times)
+        labels = timeline.labels(np.vstack(evidence.scores), self.candidates.log_priors, np.diff(times).sum())
+        if not np.ptp(labels):  # one language, which the sum of the statistics names best
             labels[:] = logs.argmax()
         return timeline.stretches(times, [self.candidates.names[label] for label in labels])
 
-    def _follow(self, samples: np.ndarray, start: int, heard: Heard) -> None:
-        steps = timeline.steps(self.model, samples, self.rate)
+    def _follow(self, samples: np.ndarray, start: float, evidence: Evidence) -> None:
+        """Score the timeline's steps in (samples,) that begin `start` seconds in."""
+        steps = timeline.steps(self.model, samples)
         while batch := list(islice(steps, BATCH)):
-            for _, summaries in batch:
-                heard.add(summaries)
-            logs, seconds = self._score([summaries for _, summaries in batch])
-            heard.times.append(start / self.rate + np.array([times for times, _ in batch]))
-            heard.scores.append((logs - self.candidates.log_priors) * (seconds > 0)[:, None])
+            for _, statistics in batch:
+                evidence.add(statistics)
+            logs, seconds = self._score([statistics for _, statistics in batch])
+            evidence.times.append(start + np.array([times for times, _ in batch]))
+            evidence.scores.append((logs - self.candidates.log_priors) * (seconds > 0)[:, None])
 
     @one_thread()
-    def _score(self, segments: list[Summaries]) -> tuple[np.ndarray, np.ndarray]:
+    def _score(self, segments: list[Statistics]) -> tuple[np.ndarray, np.ndarray]:
         """Log posteriors (segments, candidates), and seconds of speech (segments,)."""
-        stacked = [np.stack(summaries) for summaries in zip(*segments, strict=True)]
-        scores, out, seconds = self.model.score(stacked, self.device)
+        scores, out, seconds = self.model.score(segments, self.device)
         return self.candidates.log_posteriors(scores, out), seconds

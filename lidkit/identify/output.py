@@ -8,8 +8,8 @@ from pathlib import Path
 
 from lidkit.errors import LidkitError
 from lidkit.identify.answers import Identification
-from lidkit.identify.options import Question
-from lidkit.identify.sources import EACH
+from lidkit.identify.options import Options
+from lidkit.identify.recordings import EACH
 from lidkit.identify.streams import Update
 from lidkit.io.tables import as_cell
 
@@ -33,10 +33,10 @@ class Form:
         return []
 
 
-class Table(Form):
-    def __init__(self, names: Sequence[str], question: Question, top: int) -> None:
-        self._name_width, self._each = min(max(map(len, names)), MAX_NAME_WIDTH), question.channel == EACH
-        self._language_width, self._top = max(map(len, question.candidates.names)), top
+class Columns(Form):
+    def __init__(self, names: Sequence[str], options: Options, top: int) -> None:
+        self._name_width, self._each = min(max(map(len, names)), MAX_NAME_WIDTH), options.channel == EACH
+        self._language_width, self._top = max(map(len, options.candidates.names)), top
 
     def lines(self, name: str, answer: Identification) -> list[str]:
         ranked = islice(answer.posteriors.items(), self._top)
@@ -44,7 +44,7 @@ class Table(Form):
         if len(answer.shares) > 1:
             cells = [f"{language} {share:.0%}" for language, share in answer.shares.items()]
             cells[-1] += " of the time"
-        subject = [f"{printable(name):{self._name_width}}", *[f"channel {answer.channel}"] * self._each]
+        subject = [f"{printable(name):{self._name_width}}", *([f"channel {answer.channel}"] if self._each else [])]
         return [
             "   ".join([*subject, *(cells or ["no speech"])]),
             *(f"  {start:9.2f} {end:9.2f}   {language}" for start, end, language in answer.timeline or []),
@@ -71,7 +71,7 @@ def _fields(answer: Identification) -> dict[str, object]:
 class Csv(Form):
     def __init__(self, timeline: bool) -> None:
         self._columns = ["file", "channel", "language", "posterior", "runner_up", "runner_up_posterior"]
-        self._columns += ["speech_seconds", *["shares", "timeline"] * timeline, "error"]
+        self._columns += ["speech_seconds", *(["shares", "timeline"] if timeline else []), "error"]
 
     def header(self) -> list[str]:
         return self._row(self._columns)

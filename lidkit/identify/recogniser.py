@@ -11,8 +11,8 @@ import numpy as np
 from lidkit.errors import LidkitError
 from lidkit.identify import inputs, streams, untrained
 from lidkit.identify.answers import Candidates, Identification, Result
-from lidkit.identify.options import Question
-from lidkit.identify.sources import EACH, Audio, Channel, Recording, Samples, arriving
+from lidkit.identify.options import Options
+from lidkit.identify.recordings import EACH, Audio, Channel, Recording, Samples, arriving
 from lidkit.io import models
 from lidkit.model import Model
 
@@ -43,7 +43,7 @@ class Recogniser:
     def languages(self) -> list[str]:
         return list(self.model.languages)
 
-    def question(
+    def options(
         self,
         languages: Iterable[str] | None = None,
         open_set: bool = False,
@@ -51,7 +51,7 @@ class Recogniser:
         timeline: bool = False,
         channel: Channel = None,
         gate: bool = True,
-    ) -> Question:
+    ) -> Options:
         """The options that the methods below take as keywords.
 
         `languages` narrows the candidates. `open_set` adds 'unknown' to them, and so does giving it a prior other
@@ -60,7 +60,7 @@ class Recogniser:
         """
         if isinstance(channel, str) and channel != EACH:
             raise LidkitError(f"a channel is a number, counted from 1, or '{EACH}'; not {channel!r}.")
-        return Question(self.model, Candidates(self.model, languages, open_set, unknown_prior), timeline, channel, gate)
+        return Options(self.model, Candidates(self.model, languages, open_set, unknown_prior), timeline, channel, gate)
 
     @overload
     def identify(
@@ -83,7 +83,7 @@ class Recogniser:
             raise LidkitError("an array needs its sample rate: identify(samples, rate).")
         else:
             source = Samples(np.asarray(audio), rate)
-        answers = [answer for _, answer in self.question(**options).ask([source])]
+        answers = [answer for _, answer in self.options(**options).identify([source])]
         if isinstance(answers[0], LidkitError):
             raise answers[0]
         return answers if options.get("channel") == EACH else answers[0]
@@ -91,11 +91,11 @@ class Recogniser:
     def identify_files(self, files: Iterable[FilePath], **options: Any) -> Iterator[Identification | LidkitError]:
         """As `identify` for each file in turn, but faster. A file that cannot be read yields its error."""
         recordings = (Recording(str(file), Path(file)) for file in files)
-        return (answer for _, answer in self.question(**options).ask(recordings))
+        return (answer for _, answer in self.options(**options).identify(recordings))
 
     def identify_data(self, data: FilePath, **options: Any) -> Iterator[Result]:
         """Each name in what `--data` takes, with its answer or its error. Commands in a wav.scp are run."""
-        return self.question(**options).ask(inputs.of_data(fspath(data)))
+        return self.options(**options).identify(inputs.of_data(fspath(data)))
 
     def stream(
         self,
@@ -110,7 +110,7 @@ class Recogniser:
         The audio is a file or pipe, by name or open for bytes; or arrays at `rate` Hz, (samples,) or (samples,
         channels). Bytes are WAV, unless `raw` is 's16le', 'ulaw' or 'alaw'.
         """
-        if (question := self.question(**options)).timeline:
+        if (checked := self.options(**options)).timeline:
             raise LidkitError("a timeline needs the whole recording, so a stream has none.")
         with arriving(audio, rate, raw) as (blocks, rate):
-            yield from streams.updates(question, blocks, rate)
+            yield from streams.updates(checked, blocks, rate)

@@ -1,18 +1,18 @@
 """An answer for every second of a call, as it arrives.
 
-The last piece of the call stays open, and is heard afresh each second. Once it is full, only its summaries are kept.
+The last piece of the call stays open, and is extracted afresh each second. Once full, it leaves only statistics.
 So the first answers are those of the audio so far as a file, and neither cost nor memory grows after that.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from lidkit.features.resample import resample
 from lidkit.identify.answers import Identification
-from lidkit.identify.options import Heard, Question
-from lidkit.identify.sources import chosen
+from lidkit.identify.options import Evidence, Options
+from lidkit.identify.recordings import chosen
 
 OPEN_SECONDS = 24
 # When an answer can be acted on. benchmarks/live.py chose these, on development speakers.
@@ -31,18 +31,17 @@ class Update(Identification):
         return sure and self.speech_seconds >= DECISIVE_SECONDS
 
 
-def updates(question: Question, blocks: Iterable[np.ndarray], rate: int) -> Iterator[Update]:
+def updates(options: Options, blocks: Iterable[np.ndarray], rate: int) -> Iterator[Update]:
     """From (samples, channels) blocks of any length, on the 16-bit scale. A last part of a second counts too."""
-    closed: list[Heard] = []
+    closed: list[Evidence] = []
     piece, count = [], 0
     for second in _seconds(blocks, rate):
-        piece.append(chosen(second, rate, question.channel))
+        piece.append(chosen(second, rate, options.channel))
         count += len(second)
-        samples = resample(np.concatenate(piece), rate, question.rate)
-        heard = question.hear(samples, 0, [replace(channel) for channel in closed])
+        evidence = options.gather(resample(np.concatenate(piece), rate, options.model.sample_rate), closed)
         if len(piece) == OPEN_SECONDS:
-            closed, piece = heard, []
-        yield from (Update(**vars(answer), time=round(count / rate, 3)) for answer in question.answers(heard))
+            closed, piece = evidence, []
+        yield from (Update(**vars(answer), time=round(count / rate, 3)) for answer in options.answers(evidence))
 
 
 def _seconds(blocks: Iterable[np.ndarray], rate: int) -> Iterator[np.ndarray]:

@@ -1,5 +1,6 @@
-"""Which language when. A recording is heard once, in short pieces, and each step is scored by its own frames.
+"""Which language when.
 
+A recording goes through the sources once, in short pieces, and each step is scored by its own frames.
 The timeline is the path through those scores that is best once its changes of language are paid for.
 """
 
@@ -8,13 +9,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from lidkit.features.resample import resample
+from lidkit.features.speech import Gaps, Speech
 from lidkit.features.vad import FRAME
+from lidkit.frontends.statistics import Statistics, extract
 from lidkit.identify.answers import Stretch
 from lidkit.model import Model
 
 # benchmarks/timeline.py chose these, on development speakers.
-PIECE_SECONDS = 4.0  # what is heard together. In longer pieces, one turn colours the frames of the next
+PIECE_SECONDS = 4.0  # what goes through together. In longer pieces, one turn colours the frames of the next
 STEP_SECONDS = 2.0  # what gets one label
 FIRST_COST, CHANGE_COST = 6.0, 1.0  # nats: see `penalty`
 
@@ -22,18 +24,15 @@ LEEWAY, PAUSE_FRAMES = 0.35, 21  # an end may move by this share of a part, to t
 TRIED_COSTS = 1.5 ** np.arange(8)  # nats a change, for the paths that compete
 
 
-def steps(model: Model, samples: np.ndarray, rate: int) -> Iterator[tuple[tuple[float, float], list[np.ndarray]]]:
-    """Each step's start and end in seconds, with its summary for each front end. Silent pieces have no steps."""
+def steps(model: Model, samples: np.ndarray) -> Iterator[tuple[tuple[float, float], Statistics]]:
+    """Each step's start and end in seconds, with its statistics. Silent pieces have no steps."""
+    rate = model.sample_rate
     for start, end in _divide(samples, rate, PIECE_SECONDS):
         piece = samples[round(start * rate) : round(end * rate)]
-        heard = {
-            source: next(source.hear([resample(piece, rate, source.sample_rate)]))
-            for source in dict.fromkeys(front_end.source for front_end in model.front_ends)
-        }
-        frames = [(front_end, heard[front_end.source][front_end.stream]) for front_end in model.front_ends]
-        for first, last in _divide(piece, rate, STEP_SECONDS) if any(whole.seconds for _, whole in frames) else []:
-            summaries = [one.summarize({one.stream: whole.between(first, last, end - start)}) for one, whole in frames]
-            yield (start + first, start + last), summaries
+        times = _divide(piece, rate, STEP_SECONDS)
+        found = list(extract(model.front_ends, Speech(piece, rate, Gaps.parse()), steps=times))
+        if any(statistics[0] for step in found for statistics in step):
+            yield from zip(((start + first, start + last) for first, last in times), found, strict=True)
 
 
 def _divide(samples: np.ndarray, rate: int, length: float) -> list[tuple[float, float]]:

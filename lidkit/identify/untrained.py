@@ -1,6 +1,7 @@
 """Whisper's own language scores as a model, for use before anything is trained."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,11 @@ from lidkit.backends.fusion import KNEES, Fusion
 from lidkit.backends.layers import Affine
 from lidkit.backends.trained import Backend
 from lidkit.errors import LidkitError
-from lidkit.frontends.moments import Moments
-from lidkit.frontends.pretrained import network
-from lidkit.frontends.pretrained.checkpoint import CONFIG, Checkpoint
-from lidkit.frontends.pretrained.encoder import Encoder
+from lidkit.frontends.networks import TOKENS
+from lidkit.frontends.networks.checkpoint import CONFIG, Checkpoint
+from lidkit.frontends.poolings.moments import Moments
 from lidkit.frontends.protocol import FrontEnd
+from lidkit.frontends.sources.encoder import Encoder
 from lidkit.io import models
 from lidkit.model import FinalFusion, Model, System
 
@@ -42,9 +43,9 @@ def whisper_model(name: str) -> Model:
             f"{name} names no languages. Give a multilingual Whisper, such as openai/whisper-base, "
             f"or train on it with run.sh --pretrained {name}."
         )
-    encoder = Encoder(checkpoint, (), True, RATE, weights=network.cached(checkpoint, (), True))
-    front_end = FrontEnd(encoder, Moments.unchanged(len(codes)), network.TOKENS)
+    encoder = Encoder(checkpoint, (), True, RATE)
+    front_end = FrontEnd(replace(encoder, weights=encoder.cached()), Moments.raw(len(codes)), TOKENS)
     levelling = Affine(None, PRIOR_POWER * np.log(np.arange(1, len(codes) + 1)))
-    system = System(network.TOKENS, network.TOKENS, Backend(codes, [levelling], [0.0]))
+    system = System(TOKENS, TOKENS, Backend(codes, [levelling], [0.0]))
     fusion = Fusion(np.array([WEIGHTS]), np.array(KNEES), np.zeros(len(codes)), LONGEST)
-    return Model([network.TOKENS], [front_end], [system], FinalFusion(codes, fusion, None))
+    return Model([TOKENS], [front_end], [system], FinalFusion(codes, fusion, None))

@@ -14,21 +14,21 @@ from multiprocessing.connection import wait
 from lidkit import notices
 from lidkit.errors import LidkitError
 from lidkit.identify.answers import Result
-from lidkit.identify.options import BATCH, Question
-from lidkit.identify.sources import Audio
+from lidkit.identify.options import BATCH, Options
+from lidkit.identify.recordings import Audio
 
-_question: Question  # in a worker
+_options: Options  # in a worker
 
 
-def answers(question: Question, recordings: Sequence[Audio], workers: int) -> Generator[Result, None, None]:
+def answers(options: Options, recordings: Sequence[Audio], workers: int) -> Generator[Result, None, None]:
     size = min(max(len(recordings) // (4 * workers), 1), BATCH)  # several batches each, so that all end together
     batches = (recordings[start : start + size] for start in range(0, len(recordings), size))
     if workers == 1:
         for batch in batches:
-            yield from question.ask(batch)
+            yield from options.identify(batch)
         return
     pending: deque[Future[tuple[list[Result], list[notices.Notice]]]] = deque()
-    with ProcessPoolExecutor(workers, initializer=_start, initargs=(question,)) as pool:
+    with ProcessPoolExecutor(workers, initializer=_start, initargs=(options,)) as pool:
         try:
             for batch in batches:
                 pending.append(pool.submit(_answer, batch))
@@ -44,9 +44,9 @@ def answers(question: Question, recordings: Sequence[Audio], workers: int) -> Ge
             raise
 
 
-def _start(question: Question) -> None:
-    global _question
-    _question = question
+def _start(options: Options) -> None:
+    global _options
+    _options = options
     os.environ["OMP_NUM_THREADS"] = "1"  # for a front end that loads torch
     logging.basicConfig(format="lidkit: %(message)s")
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -62,7 +62,7 @@ def _end_with_parent() -> None:
 
 def _answer(batch: Sequence[Audio]) -> tuple[list[Result], list[notices.Notice]]:
     with notices.collected() as noted:
-        return list(_question.ask(batch)), list(noted)
+        return list(_options.identify(batch)), list(noted)
 
 
 def _received(answers: list[Result], noted: list[notices.Notice]) -> list[Result]:

@@ -1,17 +1,22 @@
 """Stored trees of settings, brought from an older format to today's as they are loaded."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
 Node = dict[str, Any]  # a stored dataclass: its fields, and its name under "class"
-# lidkit's own modules in format 2, which stored a class as MODULE:NAME. A class of the user's still is stored so.
-_MODULES_OF_2 = re.compile(
-    r"lidkit\.(model|features\.(mfcc|sdc|vad)"
-    r"|backends\.(class_moments|encoding|fusion|layers|open_set|trained|trust)"
-    r"|frontends\.(cepstra|moments|projected|protocol|supplied|ivector\.(gmm|pooling|supervector|variability)"
-    r"|pretrained\.(checkpoint|encoder))):"
-)
+# Format 2 stored lidkit's own classes as lidkit.MODULE:NAME, as a class of the user's still is.
+_CLASSES_OF_2 = """
+    features.mfcc:Mfcc features.sdc:Sdc features.vad:EnergyVad backends.class_moments:ClassMoments
+    backends.class_moments:ClassStatistics backends.encoding:Encoding backends.fusion:Fusion backends.layers:Affine
+    backends.layers:Chain backends.layers:Sum backends.layers:UnitLength backends.open_set:OutOfSet
+    backends.trained:Backend backends.trained:Others backends.trust:Trust frontends.cepstra:Analysis
+    frontends.cepstra:Cepstra frontends.ivector.gmm:Gmm frontends.ivector.pooling:IVector frontends.ivector.pooling:Ubm
+    frontends.ivector.supervector:SupervectorScores frontends.ivector.variability:TotalVariability
+    frontends.moments:Moments frontends.pretrained.checkpoint:Checkpoint frontends.pretrained.encoder:Encoder
+    frontends.projected:Projected frontends.projected:Projection frontends.protocol:FrontEnd frontends.supplied:Supplied
+    model:FinalFusion model:Model model:System
+"""
+_NAMES_OF_2 = {f"lidkit.{path}": path.partition(":")[2] for path in _CLASSES_OF_2.split()}
 
 
 def migrate(tree: Any, number: int) -> Any:
@@ -55,11 +60,19 @@ def _from_1(name: str, old: Node) -> Node:
 
 
 def _from_2(name: str, old: Node) -> Node:
-    match name := _MODULES_OF_2.sub("", name):
+    """Format 2 wrapped a pooling in its projection, and had other names for some parts."""
+    match name := _NAMES_OF_2.get(name, name):
         case "Trust":
             name = "PosteriorSmoothing"
         case "FinalFusion":
             old["smoothing"] = old.pop("trust", None)
-        case "Model" | "FrontEnd":
+        case "Projected":
+            return old["pooling"] | {"projection": old["projection"]}
+        case "FrontEnd":
+            old["speakers"], old["supervised"] = old.pop("heard", None), old["pooling"]["class"] == "SupervectorScores"
+            if old.get("stream") == "pretrained":
+                old["stream"] = "frames"
+        case "Model":
             old["speakers"] = old.pop("heard", None)
+            old.pop("analyses", None)  # which only timed the cuts
     return _node(name, **old)

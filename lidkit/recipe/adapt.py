@@ -19,7 +19,7 @@ from lidkit.backends.trained import Backend
 from lidkit.backends.training import Examples
 from lidkit.corpora.reading import speakers_unknown
 from lidkit.data import speakers
-from lidkit.data.cuts import DURATIONS, Cutter
+from lidkit.data.cuts import DURATIONS, CutRule
 from lidkit.data.sets import check_names
 from lidkit.errors import LidkitError, some
 from lidkit.io import models
@@ -27,8 +27,8 @@ from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import duration_of
 from lidkit.io.files import read_text, write_text
 from lidkit.jobs.step import Step
-from lidkit.model import Model, System
-from lidkit.recipe.hearing import Hearing
+from lidkit.model import Model, System, Vectors
+from lidkit.recipe.model_pass import ModelPass
 
 log = logging.getLogger(__name__)
 LEAST_SPEAKERS = 2  # of a language: one leaves nobody to check on, and would put their own vector in the model
@@ -139,15 +139,18 @@ def _scale(scores: np.ndarray, about: Examples, rows: np.ndarray) -> float:
     return float(SCALES[np.argmin(losses + (np.log(SCALES) / SCALE_DEVIATION) ** 2 / 2)])
 
 
-def read_clips(hearing: Hearing, step: Step, languages: list[str]) -> Clips:
+def _vectors(model: Model, vectors: Vectors) -> Vectors:
+    return vectors
+
+
+def read_clips(model_pass: ModelPass, step: Step, languages: list[str]) -> Clips:
     """The utterances that hold speech, and their shortest cuts."""
-    cutter = Cutter.of(hearing.data, "training", DURATIONS[:1])
-    segments, names, batches = hearing.hear(step, cutter, Model.vectors)
+    segments, names, batches = model_pass.run(step, CutRule.of(model_pass.data, False, DURATIONS[:1]), _vectors)
     labels = np.array([languages.index(segments.utt2lang[name]) for name in names])
     who = np.array([segments.utt2spk[name] for name in names], object)
     durations = np.array([duration_of(segments.extra["utt2condition"][name]) for name in names])
     clips = {}
-    for front_end in hearing.model.front_end_names:
+    for front_end in model_pass.model.front_end_names:
         vectors, seconds = map(np.concatenate, zip(*(batch[front_end] for batch in batches), strict=True))
         clips[front_end] = Examples(np.array(names), vectors, labels, who, seconds, durations, np.zeros(len(who), bool))
     spoken = np.all([examples.seconds > 0 for examples in clips.values()], axis=0)
@@ -191,8 +194,8 @@ def remarks(old: Model, outcome: Outcome, spoken: set[str]) -> Iterator[str]:
 
 def run(args: argparse.Namespace) -> None:
     """Write the new model to `args.out`, unless it is current, and print what was gained."""
-    hearing = Hearing.of(args)
-    old, data = hearing.model, hearing.data
+    model_pass = ModelPass.of(args)
+    old, data = model_pass.model, model_pass.data
     spoken = set(data.utt2lang.values())
     added = sorted(spoken - set(old.languages))
     if added and not has_statistics(old):
@@ -204,24 +207,25 @@ def run(args: argparse.Namespace) -> None:
     scarce({(data.utt2lang[name], who) for name, who in data.utt2spk.items()}, data, old)
     languages = sorted([*old.languages, *added]) if added else old.languages
 
-    step = hearing.step("adapt")
+    step = model_pass.step("adapt")
     if not step.is_current():
         with step:
-            clips = read_clips(hearing, step, languages)
+            clips = read_clips(model_pass, step, languages)
             about = next(iter(clips.values()))
             names = np.take(languages, about.labels)
             few = scarce(set(zip(names.tolist(), about.speakers, strict=True)), data, old)
             outcome = adapt(old, {key: part[~np.isin(names, few)] for key, part in clips.items()}, languages)
 
             notes = list(remarks(old, outcome, spoken - set(few)))
-            notes += [f"Left out {some(few)}, for having fewer than {LEAST_SPEAKERS} speakers."] * bool(few)
+            if few:
+                notes.append(f"Left out {some(few)}, for having fewer than {LEAST_SPEAKERS} speakers.")
             if speakers_unknown(data):
                 notes.append("Speakers are unknown, so each recording counts as one, and the figures may be too good.")
             if old.speakers is not None and (familiar := speakers.among(old.speakers, data)):
                 notes.append(f"The model has already learnt from speakers of these names: {some(familiar, 2)}.")
             learnt = outcome.adapted or added
-            heard = np.union1d(speakers.hashed(data), np.empty(0, int) if old.speakers is None else old.speakers)
-            models.save(step.staged(models.MODEL), replace(outcome.model, speakers=heard) if learnt else old)
+            hashes = np.union1d(speakers.hashed(data), np.empty(0, int) if old.speakers is None else old.speakers)
+            models.save(step.staged(models.MODEL), replace(outcome.model, speakers=hashes) if learnt else old)
             write_text(step.staged("notes"), "".join(f"{note}\n" for note in notes))
     print(read_text(step.out / "notes"), end="")
     log.info(f"the new model: {args.out}")

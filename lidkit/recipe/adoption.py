@@ -8,8 +8,8 @@ from typing import Any
 
 from lidkit.features.sdc import Sdc
 from lidkit.features.vad import EnergyVad
-from lidkit.frontends.cepstra import Analysis
-from lidkit.frontends.ivector.pooling import Ubm
+from lidkit.frontends.poolings.mixture import Ubm
+from lidkit.frontends.sources.cepstra import Analysis
 from lidkit.io import models
 from lidkit.io.conf import read_conf, read_mfcc
 from lidkit.io.datadir import DataDir

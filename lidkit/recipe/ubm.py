@@ -13,11 +13,10 @@ import numpy as np
 from lidkit.errors import LidkitError
 from lidkit.features.sdc import Sdc
 from lidkit.frontends import devices
-from lidkit.frontends.cepstra import Cepstra
 from lidkit.frontends.ivector import gmm, sizes
-from lidkit.frontends.ivector.pooling import Ubm
-from lidkit.frontends.ivector.schedule import Schedule
+from lidkit.frontends.poolings.mixture import Ubm
 from lidkit.frontends.protocol import MAIN
+from lidkit.frontends.sources.cepstra import Cepstra
 from lidkit.io import models
 from lidkit.io.datadir.origins import originals
 from lidkit.jobs import em
@@ -31,7 +30,7 @@ LEAST_EACH = 200  # frames that make a piece of an utterance worth reading
 
 
 @dataclass(frozen=True)
-class Training:
+class UbmTraining:
     sdc: Sdc
     num_gauss: int | None  # None suits the amount of speech
     num_iters: int | None  # passes of full EM; None is stepwise EM
@@ -45,8 +44,8 @@ class Training:
         stored = [features[utterance] for utterance in features.data.utt2spk]
 
         def improve(objectives: list[float], model: Path) -> tuple[Ubm, list[float]]:
-            stride, shares = max(frames // (PASS_FRAMES * size), 1), step.shares(list(features.data.utt2spk))
-            tasks = [(model, [features[utterance] for utterance in share], stride, device) for share in shares]
+            stride, shards = max(frames // (PASS_FRAMES * size), 1), step.shares(list(features.data.utt2spk))
+            tasks = [(model, [features[utterance] for utterance in shard], stride, device) for shard in shards]
             statistics = reduce(operator.iadd, step.map(f"acc.{len(objectives) + 1}", _accumulate, tasks, 400e6, gpu))
             return Ubm(source, models.load(model, Ubm).gmm.update(statistics)), [*objectives, statistics.objective]
 
@@ -55,7 +54,7 @@ class Training:
                 task = self, source, stored, size, wanted, frames, device
                 mixture = step.run("grow", _grow, *task, memory=memory, gpu=gpu, libraries=["scipy.sparse"])
                 models.save(first, Ubm(source, mixture))
-            em.iterate(step, Schedule(self.num_iters or 0).ended, improve)
+            em.iterate(step, lambda objectives: len(objectives) >= (self.num_iters or 0), improve)
 
     def _sizes(self, features: FeatureDir) -> tuple[int, int]:
         """The Gaussians, and the frames of speech."""
@@ -75,7 +74,7 @@ def _too_few(frames: int, size: int, table: object) -> LidkitError:
 
 
 def _pieces(source: Cepstra, stored: StoredFeatures) -> Iterator[np.ndarray]:
-    return (streams[MAIN].values for streams in source.recall(*stored.open()))
+    return (source.forward(piece)[MAIN].values for piece in source.split(stored.open()))
 
 
 def sample(source: Cepstra, stored: list[StoredFeatures], wanted: int, total: int, seed: int) -> np.ndarray:
@@ -90,7 +89,13 @@ def sample(source: Cepstra, stored: list[StoredFeatures], wanted: int, total: in
 
 
 def _grow(
-    training: Training, source: Cepstra, stored: list[StoredFeatures], size: int, wanted: int, total: int, device: str
+    training: UbmTraining,
+    source: Cepstra,
+    stored: list[StoredFeatures],
+    size: int,
+    wanted: int,
+    total: int,
+    device: str,
 ) -> gmm.Gmm:
     if len(frames := sample(source, stored, wanted, total, training.seed)) < gmm.MIN_COUNT * size:
         raise _too_few(len(frames), size, "vad.scp")  # scraps of speech give no frames
@@ -99,7 +104,7 @@ def _grow(
     return gmm.fit_stepwise(frames, size, training.seed, device)
 
 
-def _accumulate(model: Path, share: list[StoredFeatures], stride: int, device: str) -> gmm.GmmStatistics:
+def _accumulate(model: Path, shard: list[StoredFeatures], stride: int, device: str) -> gmm.GmmStatistics:
     ubm = models.load(model, Ubm)
-    frames = (piece[::stride] for stored in share for piece in _pieces(ubm.source, stored))
+    frames = (piece[::stride] for stored in shard for piece in _pieces(ubm.source, stored))
     return ubm.gmm.accumulate(frames, device=device)

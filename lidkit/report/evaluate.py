@@ -10,7 +10,7 @@ import numpy as np
 
 from lidkit.corpora.reading import speakers_unknown
 from lidkit.data import speakers
-from lidkit.data.cuts import Cutter
+from lidkit.data.cuts import CutRule
 from lidkit.data.sets import SYNTHETIC
 from lidkit.errors import LidkitError, some
 from lidkit.io.datadir import DataDir
@@ -19,7 +19,7 @@ from lidkit.io.scores import ScoreTable
 from lidkit.jobs.step import Step
 from lidkit.model import Model
 from lidkit.recipe import results
-from lidkit.recipe.hearing import Hearing
+from lidkit.recipe.model_pass import ModelPass
 from lidkit.recipe.score_dirs import write_scores
 from lidkit.report import results_page, run_tables
 from lidkit.report.record import Record
@@ -37,7 +37,7 @@ def caveats(model: Model, data: DataDir) -> Iterator[str]:
         yield "The model knows only synthetic speech: its figures on real speech mean nothing."
     if speakers_unknown(data):
         yield "Speakers are unknown, so the model may have learnt from them, and the intervals be too narrow."
-    lists = [heard for heard in (model.speakers, *(part.speakers for part in model.front_ends)) if heard is not None]
+    lists = [hashes for hashes in (model.speakers, *(part.speakers for part in model.front_ends)) if hashes is not None]
     if lists and (known := speakers.among(np.concatenate(lists), data)):
         yield f"The model learnt from speakers of these names, so the figures may be too good: {some(known, 2)}."
     spoken = set(data.utt2lang.values())
@@ -47,14 +47,14 @@ def caveats(model: Model, data: DataDir) -> Iterator[str]:
         yield "With one test language, Cavg counts only misses and the EER means nothing. Go by accuracy and Cllr."
     if others := sorted(spoken - set(model.languages)):
         counted = "only the open-set figures count them" if model.final.out_of_set else "no figure counts them"
-        remedy = " If they are the model's languages under other names, give --language-map." * bool(absent)
+        remedy = " If they are the model's languages under other names, give --language-map." if absent else ""
         yield f"Test segments in {some(others)} are out of set: {counted}.{remedy}"
 
 
-def _score(hearing: Hearing, step: Step) -> tuple[DataDir, ScoreTable]:
+def _score(model_pass: ModelPass, step: Step) -> tuple[DataDir, ScoreTable]:
     """Stage the segments' tables and their scores."""
-    segments, names, batches = hearing.hear(step, Cutter.of(hearing.data, "test"), Model.score)
-    order, languages = np.argsort(names), hearing.model.languages
+    segments, names, batches = model_pass.run(step, CutRule.of(model_pass.data, test=True), Model.score_vectors)
+    order, languages = np.argsort(names), model_pass.model.languages
     scores, out, seconds = (
         None if parts[0] is None else np.concatenate(parts)[order] for parts in zip(*batches, strict=True)
     )
@@ -68,18 +68,18 @@ def _score(hearing: Hearing, step: Step) -> tuple[DataDir, ScoreTable]:
 
 def run(args: argparse.Namespace) -> None:
     """Fill the folder `args.out`, unless it is current, and print the results."""
-    hearing = Hearing.of(args)
-    model, data = hearing.model, hearing.data
+    model_pass = ModelPass.of(args)
+    model, data = model_pass.model, model_pass.data
     if not set(model.languages) & (spoken := set(data.utt2lang.values())):
         raise LidkitError(
             f"{args.data} has {some(sorted(spoken))}, and the model knows none of these, only "
             f"{some(model.languages, 50)}. If they are the same under other names, give --language-map."
         )
     notes = list(caveats(model, data))
-    step = hearing.step("evaluate", notes=notes)
+    step = model_pass.step("evaluate", notes=notes)
     if not step.is_current():
         with step:
-            segments, table = _score(hearing, step)
+            segments, table = _score(model_pass, step)
             tables = {SYSTEM: step.staged("scores.tsv")}
             tables |= {OPEN_SET: step.staged("open_set.tsv")} if model.final.out_of_set else {}
             results.write(step, tables, segments, notes)

@@ -13,12 +13,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from lidkit.errors import LidkitError
+from lidkit.frontends.devices.blas import Blas
 
 Array = Any  # the device's own kind
 CPU = "cpu"
 BRIEFLY = "cpu-briefly"  # asked of a pooling by a program that scores one segment and ends: tables would not pay
 LIBRARIES = ("scipy.linalg", "scipy.sparse")  # what the CPU imports at its first use
-LAYOUT = "T"  # LAPACK factors the transposed packed layout a tenth faster
 
 
 class Device(Protocol):
@@ -82,21 +82,9 @@ def is_gpu(name: str) -> bool:
 @cache
 def get(name: str) -> Device:
     if check(name) == CPU:
-        from lidkit.frontends.devices.blas import Blas
-
         return Blas()
     try:
         from lidkit.frontends.devices.tensors import Tensors
     except ImportError as error:
         raise LidkitError(f"--device {name} needs lidkit's torch extra: pip install '.[torch]' ({error})") from None
     return Tensors(name.removeprefix("torch-"))
-
-
-@cache
-def packed_places(rank: int) -> np.ndarray:
-    """(R, R): where a packed row keeps each entry of its matrix."""
-    from scipy.linalg import lapack
-
-    numbers = np.arange(rank * (rank + 1) // 2, dtype=np.float64)
-    upper = np.triu(lapack.dtfttr(rank, numbers, transr=LAYOUT)[0]).astype(np.intp)
-    return upper + np.triu(upper, 1).T

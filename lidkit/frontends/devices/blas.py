@@ -1,12 +1,23 @@
 """The CPU: NumPy, and SciPy's BLAS and LAPACK, which factor and invert packed matrices in place."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from lidkit.frontends.devices import LAYOUT, packed_places
+LAYOUT = "T"  # LAPACK factors the transposed packed layout a tenth faster
 
 # SciPy's modules are slow to import, and few jobs need both; so the methods import them.
+
+
+@cache
+def packed_places(rank: int) -> np.ndarray:
+    """(R, R): where a packed row keeps each entry of its matrix."""
+    from scipy.linalg import lapack
+
+    numbers = np.arange(rank * (rank + 1) // 2, dtype=np.float64)
+    upper = np.triu(lapack.dtfttr(rank, numbers, transr=LAYOUT)[0]).astype(np.intp)
+    return upper + np.triu(upper, 1).T
 
 
 class Blas:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from lidkit.errors import LidkitError
-from lidkit.frontends.devices import packed_places
+from lidkit.frontends.devices.blas import packed_places
 
 CHUNK = 256  # full matrices made at a time
 

@@ -12,9 +12,9 @@ from itertools import islice
 import numpy as np
 
 from lidkit.frontends import devices
-from lidkit.frontends.devices import CPU, Array, packed_places
+from lidkit.frontends.devices import CPU, Array
+from lidkit.frontends.devices.blas import packed_places
 
-POSTERIOR_SCALE, RIDGE = 0.3, 1000.0  # the defaults; the ridge is in frames
 SOLVED_TOGETHER = 16  # Gaussians at a time, where all at once would take much memory
 MIN_RIDGE = 1e-3  # keeps a Gaussian that no frame chose solvable
 ROUNDING = 1e-4  # of the diagonal: keeps one that a single segment chose positive definite in float32
@@ -126,14 +126,6 @@ class TotalVariability:
             del statistics, placed, sums, moments  # before the next batch's are made
         cross = ops.numpy(cross).reshape(self.loadings.shape)
         return Accumulators(ops.numpy(second), cross, prior, segments, frames, gain)
-
-    def improve(
-        self, batches: Iterable[np.ndarray], ridge: float, device: str = CPU
-    ) -> tuple["TotalVariability", float]:
-        """One whole iteration, with a `ridge` in frames: the new model, and this one's objective."""
-        parts = [self.accumulate(batches, device)]
-        loadings = maximize(parts, range(len(self.loadings)), ridge * self.posterior_scale, device)
-        return TotalVariability(loadings, self.posterior_scale), objective(parts)
 
 
 def objective(parts: Sequence[Accumulators]) -> float:

@@ -1,4 +1,4 @@
-"""The tables that say where a segment came from: utt2perturbation, utt2cut and utt2condition."""
+"""The tables that say where a segment came from: utt2perturbation, utt2gaps, utt2cut and utt2condition."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -6,19 +6,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lidkit.features import augment
+from lidkit.features.speech import Gaps
 from lidkit.io.archive import archive_path
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.datafiles import JOINT, out_of_speaker_order
 
 WHOLE = "all"  # the condition of an utterance as it was given
+GAPS = "utt2gaps"
 
 
 class Cut(NamedTuple):
     """A stretch of an utterance, in seconds. As a line of utt2cut it has the form of Kaldi's sub-segments."""
 
-    utterance: str
+    utterance: str = ""
     start: float = 0
     end: float = -1
+    condition: str = WHOLE
 
     def __str__(self) -> str:
         return f"{self.utterance} {self.start:.3f} {self.end:.3f}"
@@ -27,17 +30,19 @@ class Cut(NamedTuple):
     def is_whole(self) -> bool:
         return self.end < 0
 
-    def span(self, per_second: float) -> slice:
-        """Its frames or samples."""
-        return slice(round(self.start * per_second), None if self.is_whole else round(self.end * per_second))
-
 
 def cuts_of(data: DataDir) -> dict[str, Cut]:
-    """Each segment's place in its utterance. Without utt2cut, the segments are the utterances."""
-    if "utt2cut" not in data.extra:
-        return {utterance: Cut(utterance) for utterance in data.utt2spk}
-    fields = {segment: line.split() for segment, line in data.extra["utt2cut"].items()}
-    return {segment: Cut(source, float(start), float(end)) for segment, (source, start, end) in fields.items()}
+    """Each segment's place in its utterance, and its condition. Without utt2cut, the segments are the utterances."""
+    places, nominal, cuts = data.extra.get("utt2cut", {}), data.extra.get("utt2condition", {}), {}
+    for segment in data.utt2spk:
+        utterance, start, end = places[segment].split() if places else (segment, "0", "-1")
+        cuts[segment] = Cut(utterance, float(start), float(end), nominal.get(segment, WHOLE))
+    return cuts
+
+
+def gaps_of(data: DataDir, utterance: str) -> Gaps:
+    """What the gate has dropped from an utterance, if the directory says that it dropped anything."""
+    return Gaps.parse(data.extra[GAPS][utterance]) if utterance in data.extra.get(GAPS, {}) else Gaps.parse()
 
 
 def duration_of(condition: str) -> float:

@@ -5,12 +5,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lidkit.features.long import Long, joined
+from lidkit.features.long import Long, joined, split
 from lidkit.features.mfcc import Mfcc
-from lidkit.features.pieces import split
 from lidkit.features.sdc import Sdc
 from lidkit.features.vad import EnergyVad
+from lidkit.frontends.devices import CPU
 from lidkit.frontends.protocol import MAIN, Frames, Source, Streams
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """An utterance's cepstra and speech decisions. A slice has the same frames of both."""
+
+    cepstra: Long  # (frames, N)
+    speech: np.ndarray  # (frames,) booleans
+
+    def __len__(self) -> int:
+        return len(self.speech)
+
+    def __getitem__(self, frames: slice) -> "Features":
+        return Features(self.cepstra[frames], self.speech[frames])
 
 
 @dataclass(frozen=True)
@@ -20,8 +34,7 @@ class Analysis:
     mfcc: Mfcc
     vad: EnergyVad | None  # None where the decisions came from elsewhere
 
-    def __call__(self, samples: Long) -> tuple[Long, np.ndarray]:
-        """(samples,) -> cepstra (frames, N) and speech (frames,) booleans."""
+    def __call__(self, samples: Long) -> Features:
         decisions = []
 
         def pieces() -> Iterator[np.ndarray]:
@@ -31,7 +44,7 @@ class Analysis:
                 decisions.append(self.vad(log_energy, self.mfcc.window_samples))
                 yield cepstra
 
-        return joined(pieces()), np.concatenate(decisions)
+        return Features(joined(pieces()), np.concatenate(decisions))
 
 
 def frame_rate(analysis: Analysis | None) -> float:
@@ -54,20 +67,19 @@ class Cepstra(Source):
         whole = self.analysis and self.analysis.vad
         return "" if whole else "it was trained on features or speech decisions that another program made"
 
-    def frames(self, samples: np.ndarray) -> Frames:
+    @property
+    def row_rate(self) -> float:
+        return frame_rate(self.analysis)
+
+    def analyse(self, samples: Long) -> Features:
+        """A cut thus keeps the speech decisions of its utterance."""
         assert self.analysis
-        return self.stack(*self.analysis(samples))
+        return self.analysis(samples)
 
-    def stack(self, cepstra: Long, speech: np.ndarray) -> Frames:
-        """Of one piece's cepstra (frames, N) and speech (frames,)."""
-        values, rate = self.sdc(np.asarray(cepstra), speech), frame_rate(self.analysis)
-        return Frames(values, len(values) / rate, np.flatnonzero(speech)[: len(values)] / rate)
-
-    def recall(self, cepstra: Long, speech: np.ndarray) -> Iterator[Streams]:
-        """What hearing a segment would give, from its stored features."""
-        rate = frame_rate(self.analysis)
-        for piece in zip(split(cepstra, rate), split(speech, rate), strict=True):
-            yield {MAIN: self.stack(*piece)}
+    def forward(self, piece: Features, device: str = CPU) -> Streams:
+        values = self.sdc(np.asarray(piece.cepstra), piece.speech)
+        times = np.flatnonzero(piece.speech)[: len(values)] / self.row_rate
+        return {MAIN: Frames(values, len(values) / self.row_rate, times)}
 
 
 def plain(sample_rate: int) -> Cepstra:

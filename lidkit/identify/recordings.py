@@ -1,4 +1,4 @@
-"""Audio from files or arrays. Each kind gives named parts, and each part its samples in (samples, channels) blocks."""
+"""Audio from files or arrays. Each kind gives named parts, and each part its (samples, channels)."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,28 +12,27 @@ import numpy as np
 
 from lidkit.errors import LidkitError
 from lidkit.features.channels import mixed
-from lidkit.features.long import blocks_of
-from lidkit.features.pieces import PIECE_SECONDS
+from lidkit.features.long import Long, joined
 from lidkit.features.resample import resample
+from lidkit.features.speech import MAX_SAMPLE
 from lidkit.io.audio import FULL_SCALE, AudioError, Entry, cut_utterances, open_audio, stream_audio, stream_channels
 from lidkit.io.audio.live import open_live
 from lidkit.io.datadir import DataDir
 
 MAX_FLOAT = 64  # floats may overshoot 1, but those beyond this are on another scale
-MAX_SAMPLE = 1e12  # the powers of larger samples overflow
 MIN_RATE = 1000
 EACH: Final = "each"
 Channel = int | Literal["each"] | None  # one, counted from 1; all, apart; or all, mixed
-Part = tuple[str, Iterable[np.ndarray] | AudioError]
+Part = tuple[str, Long | AudioError]
 
 
 class Audio(Protocol):
     @property
     def names(self) -> list[str]:
-        """Those of its parts."""
+        """The names of its parts."""
 
     def parts(self, rate: int, channel: Channel) -> Iterator[Part]:
-        """On the 16-bit scale. Reading a part's blocks may raise AudioError."""
+        """Each part's name, with its samples on the 16-bit scale or the reason why it has none."""
 
 
 @dataclass(frozen=True)
@@ -48,13 +47,12 @@ class Recording:
         return [self.name]
 
     def parts(self, rate: int, channel: Channel) -> Iterator[Part]:
-        yield self.name, self._blocks(rate, channel)
-
-    def _blocks(self, rate: int, channel: Channel) -> Iterator[np.ndarray]:
+        audio: Long | AudioError
         try:
-            yield from _read(self.name, channel, self.entry, rate)
+            audio = joined(_read(self.name, channel, self.entry, rate))
         except AudioError as error:
-            raise AudioError(f"recording {self.name}: {error}" if isinstance(self.entry, str) else error) from None
+            audio = AudioError(f"recording {self.name}: {error}" if isinstance(self.entry, str) else error)
+        yield self.name, audio
 
 
 @dataclass(frozen=True)
@@ -68,8 +66,7 @@ class Segments:
         return list(self.data.utt2spk)
 
     def parts(self, rate: int, channel: Channel) -> Iterator[Part]:
-        for utterance, samples in cut_utterances(self.data, rate, partial(_read, min(self.data.wav), channel)):
-            yield utterance, samples if isinstance(samples, AudioError) else blocks_of(samples)
+        return cut_utterances(self.data, rate, partial(_read, min(self.data.wav), channel))
 
 
 @dataclass(frozen=True)
@@ -102,8 +99,7 @@ class Samples:
         array = self.array.T if self.array.ndim == 2 and len(self.array) < self.array.shape[1] else self.array
         if not array.size:
             raise LidkitError(f"audio is (samples,) or (samples, channels), and not empty; this is {array.shape}.")
-        samples = resample(chosen(scaled(array), self.rate, channel), self.rate, rate)
-        yield "", np.split(samples, range(PIECE_SECONDS * rate, len(samples), PIECE_SECONDS * rate))
+        yield "", resample(chosen(scaled(array), self.rate, channel), self.rate, rate)
 
 
 @contextmanager

@@ -8,8 +8,8 @@ import numpy as np
 
 from lidkit.errors import LidkitError, some
 from lidkit.frontends import devices
-from lidkit.frontends.pretrained.checkpoint import Checkpoint
-from lidkit.frontends.pretrained.network import first, layer_stream, padded
+from lidkit.frontends.networks import first, layer_stream, padded
+from lidkit.frontends.networks.checkpoint import Checkpoint
 
 try:
     import torch
@@ -63,11 +63,11 @@ class Wav2Vec2:
     @torch.inference_mode()
     def __call__(self, audio: np.ndarray) -> dict[str, np.ndarray]:
         inputs = self.features(audio, sampling_rate=self.rate, return_tensors="np")[self.model.main_input_name][0]
-        heard = padded(inputs, self.rate) if inputs.ndim == 1 else inputs  # w2v-BERT takes spectra, not samples
+        extended = padded(inputs, self.rate) if inputs.ndim == 1 else inputs  # w2v-BERT takes spectra, not samples
         self.outputs.clear()
-        self.model(torch.from_numpy(heard[None]).to(self.model.device))
+        self.model(torch.from_numpy(extended[None]).to(self.model.device))
         layers = (output[0] if isinstance(output, tuple) else output for output in self.outputs)  # some add attention
         return {
-            layer_stream(number): first(states[0].cpu().numpy(), len(inputs) / len(heard))
+            layer_stream(number): first(states[0].cpu().numpy(), len(inputs) / len(extended))
             for number, states in enumerate(layers, 1)
         }

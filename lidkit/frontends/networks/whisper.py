@@ -8,7 +8,7 @@ import numpy as np
 
 from lidkit.errors import LidkitError
 from lidkit.frontends import devices
-from lidkit.frontends.pretrained.network import first, padded
+from lidkit.frontends.networks import first, padded
 
 RATE, WINDOW, HOP = 16000, 400, 160
 TAIL = 0.5  # seconds of silence: it was trained on audio that ends in some, and its decoder errs more without
@@ -46,17 +46,17 @@ class Whisper:
             self.session = _session(graph)
         else:
             devices.get(device)  # which says so if torch or that GPU is missing
-            from lidkit.frontends.pretrained.torch_session import TorchSession
+            from lidkit.frontends.networks.torch_session import TorchSession
 
             self.session = TorchSession(graph, device.removeprefix("torch-"))
         self.bins = self.session.get_inputs()[0].shape[1]
         self.streams = [output.name for output in self.session.get_outputs()]
 
     def __call__(self, audio: np.ndarray) -> dict[str, np.ndarray]:
-        heard = padded(audio, RATE, TAIL)
-        outputs = self.session.run(self.streams, {SPECTROGRAM: log_mel(heard, self.bins)})
+        extended = padded(audio, RATE, TAIL)
+        outputs = self.session.run(self.streams, {SPECTROGRAM: log_mel(extended, self.bins)})
         return {
-            name: first(frames, len(audio) / len(heard)) for name, frames in zip(self.streams, outputs, strict=True)
+            name: first(frames, len(audio) / len(extended)) for name, frames in zip(self.streams, outputs, strict=True)
         }
 
 

@@ -12,9 +12,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from lidkit.frontends.pretrained.checkpoint import Checkpoint
-from lidkit.frontends.pretrained.network import DECODER, GRAPH, TOKENS, layer_stream
-from lidkit.frontends.pretrained.whisper import SPECTROGRAM
+from lidkit.frontends.networks import DECODER, GRAPH, TOKENS, layer_stream
+from lidkit.frontends.networks.checkpoint import Checkpoint
+from lidkit.frontends.networks.whisper import SPECTROGRAM
 
 FUSED = "com.microsoft"  # the domain of ONNX Runtime's own operators
 WEIGHTS = "weights.bin"  # beside the graph, which may not itself exceed 2 GB
@@ -95,7 +95,7 @@ class _Graph:
         rows = self.node("Add", rows, self.linear(self.node("Squeeze", attended, [0]), f"{name}.out_proj"))
         return self.feed_forward(rows, layer)
 
-    def decoder_layer(self, state: str, heard: str, layer: str, heads: int) -> str:
+    def decoder_layer(self, state: str, encoded: str, layer: str, heads: int) -> str:
         """For the first token alone, (1, width), which can attend to no other."""
         name = f"{layer}.self_attn"
         value = self.linear(self.normalized(state, f"{name}_layer_norm"), f"{name}.v_proj")
@@ -107,8 +107,8 @@ class _Graph:
         own = np.eye(heads, dtype=np.float32).repeat(len(keys) // heads, axis=1)  # (heads, width): each one's columns
         queries = self.node("Mul", self.linear(self.normalized(state, f"{name}_layer_norm"), f"{name}.q_proj"), own)
         queries = self.product(queries, keys * (heads / len(keys)) ** 0.5)
-        shares = self.node("Softmax", self.node("Gemm", queries, heard, transB=1))
-        values = self.node("Mul", self.linear(self.node("MatMul", shares, heard), f"{name}.v_proj"), own)
+        shares = self.node("Softmax", self.node("Gemm", queries, encoded, transB=1))
+        values = self.node("Mul", self.linear(self.node("MatMul", shares, encoded), f"{name}.v_proj"), own)
         state = self.node("Add", state, self.linear(self.node("ReduceSum", values, [0]), f"{name}.out_proj"))
         return self.feed_forward(state, layer)
 
@@ -122,11 +122,11 @@ def export(checkpoint: Checkpoint, layers: Sequence[int], decoder: bool, quantiz
         if index + 1 in layers:
             outputs[layer_stream(index + 1)] = rows
     if decoder:
-        heard, embeddings = graph.normalized(rows, "encoder.layer_norm"), graph.weight("decoder.embed_tokens.weight")
+        encoded, embeddings = graph.normalized(rows, "encoder.layer_norm"), graph.weight("decoder.embed_tokens.weight")
         start = embeddings[config["decoder_start_token_id"]] + graph.weight("decoder.embed_positions.weight")[:1]
         state = graph.constant(start)
         for index in range(config["decoder_layers"]):
-            state = graph.decoder_layer(state, heard, f"decoder.layers.{index}", config["decoder_attention_heads"])
+            state = graph.decoder_layer(state, encoded, f"decoder.layers.{index}", config["decoder_attention_heads"])
         outputs[DECODER] = state = graph.normalized(state, "decoder.layer_norm")
         outputs[TOKENS] = graph.node("LogSoftmax", graph.node("MatMul", state, embeddings[list(languages.values())].T))
 

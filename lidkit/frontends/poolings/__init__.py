@@ -1,0 +1,1 @@
+"""Poolings, which turn the frames of a segment into one vector."""

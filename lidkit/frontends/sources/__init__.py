@@ -1,0 +1,1 @@
+"""Sources, which turn audio into frames."""
