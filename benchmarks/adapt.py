@@ -29,7 +29,7 @@ from lidkit.evaluation.metrics import Trials
 from lidkit.model import FinalFusion, Model
 from lidkit.recipe import adapt
 from lidkit.recipe.adapt import Clips, read_clips
-from lidkit.recipe.model_pass import Hearing
+from lidkit.recipe.model_pass import ModelPass
 from lidkit.recipe.vector_dirs import read_examples
 
 
@@ -72,13 +72,13 @@ def retrained(model: Model, exp: Path, clips: Clips, languages: list[str]) -> Mo
     return replace(model, systems=systems, final=final)
 
 
-def corpus_clips(hearing: Hearing, languages: list[str]) -> Clips:
+def corpus_clips(model_pass: ModelPass, languages: list[str]) -> Clips:
     """Those in `languages`, and labelled by them."""
-    spoken, step = sorted(set(hearing.data.utt2lang.values())), hearing.step("benchmark")
+    spoken, step = sorted(set(model_pass.data.utt2lang.values())), model_pass.step("benchmark")
     if not (kept := step.out / "clips.pickle").exists():
         with step:
-            step.staged(kept.name).write_bytes(pickle.dumps(read_clips(hearing, step, spoken)))
-    numbers = np.array([languages.index(name) if name in hearing.args.languages else -1 for name in spoken])
+            step.staged(kept.name).write_bytes(pickle.dumps(read_clips(model_pass, step, spoken)))
+    numbers = np.array([languages.index(name) if name in model_pass.args.languages else -1 for name in spoken])
     return {name: replace(e, labels=numbers[e.labels]).usable() for name, e in pickle.loads(kept.read_bytes()).items()}
 
 
@@ -135,9 +135,9 @@ def main() -> None:
     args = parser.parse_args()
     args.model = args.exp / "model"
 
-    hearing = Hearing.of(args)
-    model, languages = hearing.model, sorted({*hearing.model.languages, *args.languages})
-    corpus = corpus_clips(hearing, languages)
+    model_pass = ModelPass.of(args)
+    model, languages = model_pass.model, sorted({*model_pass.model.languages, *args.languages})
+    corpus = corpus_clips(model_pass, languages)
     if args.part != "all":
         even = np.array([zlib.crc32(speaker.encode()) % 2 == 0 for speaker in about(corpus).speakers])
         corpus = select(corpus, even == (args.part == "tuning"))

@@ -12,9 +12,12 @@ Example:
 import pickle
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import cache
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -25,20 +28,24 @@ from lidkit.backends.fusion import cross_entropy, fit_regularized
 from lidkit.backends.linear import GaussianClassifier
 from lidkit.backends.mapping import MappingClassifier
 from lidkit.evaluation.metrics import detection_llrs
-from lidkit.frontends.networks import deep
+from lidkit.frontends.ivector.trainer import Trainer
 from lidkit.frontends.networks.checkpoint import Checkpoint
-from lidkit.frontends.poolings import projection
-from lidkit.frontends.poolings.mixture import SupervectorScores, supervectors
-from lidkit.frontends.poolings.moments import moments
-from lidkit.frontends.sources.encoder import LAYERS, PIECE, Encoder
+from lidkit.frontends.poolings import mixture, projection
+from lidkit.frontends.protocol import MAIN, Frames, FrontEnd, Sample, Source, Streams, sufficient_statistics
+from lidkit.frontends.registry import POOLINGS, PRETRAINED
+from lidkit.frontends.sources.encoder import Encoder
+from lidkit.frontends.statistics import span
 from lidkit.io.datadir import DataDir
-from lidkit.io.datadir.origins import WHOLE, cuts_of
-from lidkit.recipe.shards import AudioShare, choose_segments
+from lidkit.io.datadir.origins import cuts_of
+from lidkit.recipe.shards import Shard, choose_segments
 from lidkit.recipe.vector_dirs import gather
 
 CACHED_LAYERS, WIDTH, SETS = (3, 4, 5, 6), 512, ("train", "dev")
-PIECE_FRAMES = 50 * PIECE
-EXTRACTORS = {"deep": {}, "deep200": {"rank": 200}, "deep_no_em": {"iterations": 0}}
+EXTRACTORS: dict[str, AbstractContextManager] = {
+    "deep": nullcontext(),
+    "deep200": patch.object(mixture, "NETWORK_RANK", 200),
+    "deep_no_em": patch.object(Trainer, "iterate", lambda _, model, batches: (model, [])),
+}
 FUSIONS = [
     "deep supervector",
     "deep200 supervector",
@@ -56,33 +63,29 @@ FUSIONS = [
 ]
 
 
-def encode(work: Path, cache: Path) -> None:
-    """Each layer's frames go to one file of float16, and a row about each segment to rows.pk."""
+def encode(work: Path, folder: Path) -> None:
+    """Each layer's frames go to one file of float16, and a row about each segment and its pieces to rows.pk."""
     encoder, end = Encoder(Checkpoint.find("openai/whisper-base"), CACHED_LAYERS, True, 8000), 0
     rows: list[dict[str, Any]] = []
-    cache.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        files = [stack.enter_context((cache / f"layer{layer}").open("wb")) for layer in CACHED_LAYERS]
+        files = [stack.enter_context((folder / f"layer{layer}").open("wb")) for layer in CACHED_LAYERS]
         for part in SETS:
             segments = choose_segments(work / "exp/cuts" / part, work / "data/sets/targets", "all 3s")
             cuts = cuts_of(segments)
-            data = DataDir.read(work / "data/sets" / part).subset(cut.utterance for cut in cuts.values())
-            for name, heard in AudioShare(cuts, data).hear(encoder, "cpu"):
-                if pieces := [streams for streams in heard if streams[LAYERS].seconds]:
-                    values, seconds = np.vstack([p[LAYERS].values for p in pieces]), [p[LAYERS].seconds for p in pieces]
-                    for place, file in enumerate(files):
-                        file.write(values[:, place].astype(np.float16).tobytes())
+            data = DataDir.read(work / "exp/mfcc" / part).subset(cut.utterance for cut in cuts.values())
+            for speech, listed in Shard(data, cuts).read(8000):
+                for name, cut in listed.items():
+                    samples, pieces = speech.samples[span(encoder, speech, cut, len(speech.samples))], []
+                    for streams in filter(lambda one: one[MAIN].seconds, map(encoder.forward, encoder.split(samples))):
+                        for file, values in zip(files, streams[MAIN].by_layer().swapaxes(0, 1), strict=True):
+                            file.write(values.astype(np.float16).tobytes())
+                        place = np.arange(end, end := end + len(streams[MAIN].values))
+                        pieces.append(streams | {MAIN: streams[MAIN]._replace(values=place, layers=1)})
                     row = {"name": name, "set": part, "lang": segments.utt2lang[name], "spk": segments.utt2spk[name]}
-                    means = {s: np.average([p[s].values[0] for p in pieces], 0, seconds) for s in encoder.streams[1:]}
-                    whole = segments.extra["utt2condition"][name] == WHOLE
-                    rows.append(
-                        row | means | {"whole": whole, "sec": sum(seconds), "a": end, "b": (end := end + len(values))}
-                    )
-    (cache / "rows.pk").write_bytes(pickle.dumps(rows))
-
-
-def standardised(rows: np.ndarray, train: np.ndarray) -> np.ndarray:
-    return (rows - rows[train].mean(axis=0)) / rows[train].std(axis=0)
+                    if pieces:
+                        rows.append(row | {"whole": cut.is_whole, "pieces": pieces})
+    (folder / "rows.pk").write_bytes(pickle.dumps(rows))
 
 
 def figures(scores: np.ndarray, labels: np.ndarray) -> str:
@@ -96,45 +99,56 @@ def main() -> None:
     parser = script.parser(__doc__)
     parser.add_argument("--layer", type=int, choices=CACHED_LAYERS, default=3)
     parser.add_argument("--other-layer", type=int, choices=CACHED_LAYERS, default=6, help="a further one to fuse")
-    parser.add_argument("--features", type=script.positive, default=deep.FEATURES, help="the most to project on")
+    parser.add_argument(
+        "--features", type=script.positive, default=projection.MOST_FEATURES, help="the most to project on"
+    )
     parser.add_argument("--positions", type=script.boolean, default="true", help="take out each position's mean")
     parser.add_argument("work", type=Path)
     parser.add_argument("cache", type=Path)
     args = parser.parse_args()
 
-    deep.FEATURES, projection.PRIOR = args.features, projection.PRIOR if args.positions else 10**9
+    projection.MOST_FEATURES, projection.PRIOR = args.features, projection.PRIOR if args.positions else 10**9
     if not (args.cache / "rows.pk").exists():
         encode(args.work, args.cache)
     rows = pickle.loads((args.cache / "rows.pk").read_bytes())
-    column = {key: np.array([row[key] for row in rows]) for key in rows[0]}
-    labels, speakers, seconds = numbered(column["lang"]), numbered(column["spk"]), column["sec"]
+    column = {key: np.array([row[key] for row in rows]) for key in rows[0] if key != "pieces"}
+    labels, speakers = numbered(column["lang"]), numbered(column["spk"])
+    seconds = np.array([sum(piece[MAIN].seconds for piece in row["pieces"]) for row in rows])
     w20 = gather([(args.work / "exp/vectors/w20" / part, column["name"][column["set"] == part]) for part in SETS])
+    layers = {layer: np.memmap(args.cache / f"layer{layer}", np.float16, "r") for layer in CACHED_LAYERS}
 
-    def frames(layer: int, chosen: Any = slice(None)) -> Iterator[np.ndarray]:
-        values = np.memmap(args.cache / f"layer{layer}", np.float16, "r").reshape(-1, WIDTH)
-        return (values[start:end] for start, end in zip(column["a"][chosen], column["b"][chosen], strict=True))
-
-    pooled = np.array([moments(values.astype(np.float32), normalised=True) for values in frames(args.layer)])
+    def frames(piece: Streams, stream: str | int) -> Frames:
+        """A layer's frames, by its number, or another stream."""
+        if isinstance(stream, str):
+            return piece[stream]
+        return piece[MAIN]._replace(values=layers[stream].reshape(-1, WIDTH)[piece[MAIN].values].astype(np.float32))
 
     def systems(train: np.ndarray) -> Iterator[tuple[str, Any, np.ndarray]]:
         """Each with its back end, and the vectors of all segments."""
-        decoder = standardised(column["decoder"], train)
+
+        @cache
+        def sample(stream: str | int) -> Sample:
+            firsts = [row["pieces"][0] for row, used in zip(rows, train, strict=True) if used]
+            return Sample(lambda n: frames(firsts[n], stream), labels[train].tolist(), speakers[train].tolist())
+
+        def vectors(name: str, stream: str | int) -> np.ndarray:
+            pooling = resolve_name(POOLINGS[PRETRAINED[name].pooling])(sample(stream), 0)
+            parts = ([sufficient_statistics(pooling, frames(piece, stream)) for piece in row["pieces"]] for row in rows)
+            return FrontEnd(Source(), pooling).vectors(np.array([np.sum(part, axis=0) for part in parts]))[0]
+
         yield "w20", GaussianClassifier(), w20
-        yield "pretrained", GaussianClassifier(), standardised(pooled, train)
-        yield "decoder", GaussianClassifier(), decoder
+        yield "pretrained", GaussianClassifier(), vectors("pretrained", args.layer)
+        yield "decoder", GaussianClassifier(), (decoder := vectors("decoder", "decoder"))
         yield "decoder_exemplar", ExemplarClassifier("gaussian"), decoder
-        yield "tokens", MappingClassifier(), column["tokens"]
-        for name, layer in (("other_layer", args.other_layer), ("supervector", args.layer)):
-            projection, mixture = deep.fit_ubm(frames(layer, train), train.sum(), WIDTH, seed=0)
-            pieces = (np.split(values, range(PIECE_FRAMES, len(values), PIECE_FRAMES)) for values in frames(layer))
-            statistics = np.array([deep.statistics_of(p, len(p), projection, mixture).sum(axis=0) for p in pieces])
-            weights = SupervectorScores.fit(mixture, statistics[train], labels[train]).weights
-            yield name, MappingClassifier(), supervectors(statistics) @ weights
-        for name, settings in EXTRACTORS.items():
-            vectors = deep.fit_variability(statistics[train], **settings).extract(statistics)
-            yield name, GaussianClassifier(), vectors
-            if not settings:
-                yield f"{name}_exemplar", ExemplarClassifier("gaussian"), vectors
+        yield "tokens", MappingClassifier(), vectors("tokens", "tokens")
+        yield "other_layer", MappingClassifier(), vectors("supervector", args.other_layer)
+        yield "supervector", MappingClassifier(), vectors("supervector", args.layer)
+        for name, change in EXTRACTORS.items():
+            with change:
+                ivectors = vectors("deep", args.layer)
+            yield name, GaussianClassifier(), ivectors
+            if name == "deep":
+                yield "deep_exemplar", ExemplarClassifier("gaussian"), ivectors
 
     scores: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(rows), labels.max() + 1)))
     for held in speaker_folds(labels, speakers, 4):

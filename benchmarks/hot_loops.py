@@ -17,7 +17,7 @@ from lidkit import script
 from lidkit.frontends.ivector import sizes
 from lidkit.frontends.ivector.variability import maximize
 from lidkit.frontends.poolings.mixture import IVector
-from lidkit.frontends.protocol import FrontEnd
+from lidkit.frontends.protocol import MAIN, FrontEnd
 from lidkit.frontends.sources.cepstra import Cepstra
 from lidkit.io import models
 from lidkit.recipe.feature_dirs import FeatureDir
@@ -55,8 +55,8 @@ def main() -> None:
     source, extractor = front_end.source, front_end.pooling
     assert isinstance(source, Cepstra) and source.analysis and isinstance(extractor, IVector)
     model = extractor.variability
-    stored = [features[utterance].read() for utterance in list(features.data.utt2spk)[: sizes.BATCH]]
-    utterances = [source.sdc(*pair) for pair in stored]
+    stored = [features[utterance].open() for utterance in list(features.data.utt2spk)[: sizes.BATCH]]
+    utterances = [source.forward(piece)[MAIN].values for piece in stored]
     statistics = np.array([extractor.gmm.statistics(values) for values in utterances])
     (c, d, r), n, frames = model.loadings.shape, len(stored), sum(map(len, utterances))
     square, mfcc = np.ones((2048, 2048), np.float32), source.analysis.mfcc

@@ -9,7 +9,6 @@ Example:
     benchmarks/ivector_training.py --ivector-dim 200 vox
 """
 
-import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -23,14 +22,19 @@ from lidkit.backends.base import numbered, speaker_folds
 from lidkit.backends.fusion import fit_regularized
 from lidkit.backends.linear import GaussianClassifier
 from lidkit.data import cuts
+from lidkit.features.speech import NO_GAPS, Speech
 from lidkit.frontends.ivector import gmm, sizes
-from lidkit.frontends.ivector.variability import POSTERIOR_SCALE, RIDGE, TotalVariability, objective
-from lidkit.frontends.poolings.mixture import Ubm
+from lidkit.frontends.ivector.trainer import Trainer
+from lidkit.frontends.ivector.variability import TotalVariability, objective
+from lidkit.frontends.poolings.mixture import Mixture, Ubm
+from lidkit.frontends.protocol import MAIN, FrontEnd
+from lidkit.frontends.statistics import extract
 from lidkit.io import models
 from lidkit.io.datadir import DataDir
-from lidkit.io.datadir.origins import WHOLE, Cut, originals
+from lidkit.io.datadir.origins import WHOLE, Cut, cuts_of, originals
 from lidkit.io.tables import read_list
 from lidkit.recipe import ubm
+from lidkit.recipe.extractor import StoredStatistics
 from lidkit.recipe.feature_dirs import FeatureDir
 
 FULL, DEFAULT, FURTHER = "Full EM", "The default", "The default, and a second iteration"
@@ -46,7 +50,7 @@ class Corpus:
     def __init__(self, work: Path) -> None:
         sets = [FeatureDir.read(work / "exp/mfcc" / name / "w20") for name in ("train", "dev")]
         self.stored = {name: features[name] for features in sets for name in features.data.utt2spk}
-        self.read = {name: stored.read() for name, stored in self.stored.items()}
+        self.read = {name: stored.open() for name, stored in self.stored.items()}
         self.ubm = models.load(work / "exp/ubm/w20" / models.FINAL, Ubm)
         first, second = (features.data for features in sets)
         self.everyone = DataDir(first.utt2spk | second.utt2spk, first.utt2lang | second.utt2lang)
@@ -54,52 +58,47 @@ class Corpus:
         targets = read_list(work / "data/sets/targets")
         data = self.everyone.subset(name for name, label in self.everyone.utt2lang.items() if label in targets)
 
-        found: cuts.Cuts = defaultdict(dict)
+        rule, found = cuts.CutRule.of(data, test=False), dict[str, Cut]()
         for utterance in data.utt2spk:
-            for condition, name, cut in cuts.Cutter.of(data, "training")(utterance, self.read[utterance][1], 100):
-                found[condition][name] = cut
-        self.cuts = {name: Cut(name) for name in data.utt2spk} | {n: c for f in found.values() for n, c in f.items()}
-        self.segments = cuts.listing(data, "training", found)
-        self.drawn = {*data.utt2spk, *(name for listed in found.values() for name in cuts.draw(data, listed))}
+            found |= rule(utterance, self.read[utterance].speech, NO_GAPS)
+        self.segments = rule.listing(data, found)
+        self.cuts, self.drawn = cuts_of(self.segments), {*data.utt2spk, *cuts.draw(data, found, len(found))}
 
-    def frames(self, cut: Cut) -> np.ndarray:
-        return self.ubm.source.sdc(*(values[cut.span(100)] for values in self.read[cut.utterance]))
+    def frames(self, utterance: str) -> np.ndarray:
+        return self.ubm.source.forward(self.read[utterance])[MAIN].values
+
+    def statistics(self, mixture: gmm.Gmm, segments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The segments' (segments, C, 1 + D), and their seconds of speech."""
+        front_end, rows = FrontEnd(self.ubm.source, pooling := Mixture(mixture)), []
+        for cut in map(self.cuts.__getitem__, segments):
+            rows += next(extract([front_end], Speech.stored(self.read[cut.utterance]), [cut]))
+        return pooling.by_gaussian(np.array(rows)[:, 1:]), np.array(rows)[:, 0]
 
     def pieces(self, mixture: gmm.Gmm, utterances: np.ndarray) -> np.ndarray:
-        """The extractor's statistics."""
-        longest, rows = sizes.piece_frames(0), []
-        for cepstra, speech in map(self.read.__getitem__, utterances):
-            parts = (np.array_split(values, math.ceil(len(speech) / longest)) for values in (cepstra, speech))
-            rows += [mixture.statistics(self.ubm.source.sdc(*part)) for part in zip(*parts, strict=True)]
-        return np.array(rows)
+        """The statistics that the extractor is trained on, (pieces, C, 1 + D)."""
+        front_end = FrontEnd(self.ubm.source, pooling := Mixture(mixture))
+        shard = StoredStatistics(front_end, sizes.piece_frames(0), Path(), [], [])
+        rows = [row[1:] for _, row in shard.pieces(map(self.stored.__getitem__, utterances), "cpu")]
+        return pooling.by_gaussian(np.array(rows))
 
     def mixture(self, procedure: str, held: set[str], seed: int) -> gmm.Gmm:
         names = [name for name, speaker in self.everyone.utt2spk.items() if speaker not in held]
-        size, total = len(self.ubm.gmm.weights), sum(int(self.read[name][1].sum()) for name in names)
+        size, total = len(self.ubm.gmm.weights), sum(int(self.read[name].speech.sum()) for name in names)
         wanted = size * (ubm.START_FRAMES if procedure == FULL else ubm.STEPWISE_FRAMES)
         sample = ubm.sample(self.ubm.source, [self.stored[name] for name in names], wanted, total, seed)
         if procedure != FULL:
             return gmm.fit_stepwise(sample, size, seed)
         mixture, stride = gmm.initialize(sample, size, seed), max(total // (ubm.PASS_FRAMES * size), 1)
         for _ in range(gmm.ITERATIONS):
-            mixture = mixture.update(mixture.accumulate(self.frames(Cut(name))[::stride] for name in names))
+            mixture = mixture.update(mixture.accumulate(self.frames(name)[::stride] for name in names))
         return mixture
 
 
 def extractors(procedure: str, pieces: np.ndarray, rank: int, seed: int) -> Iterator[tuple[str, TotalVariability]]:
-    if procedure == FULL:
-        model = TotalVariability.random((*pieces[0, :, 1:].shape, rank), seed, POSTERIOR_SCALE)
-        named = {5: FULL}
-    else:
-        shuffled = (pieces[row] for row in np.random.default_rng(seed).permutation(len(pieces)))
-        model, named = (
-            TotalVariability.principal(shuffled, sizes.START, rank, POSTERIOR_SCALE),
-            {1: DEFAULT, 2: FURTHER},
-        )
-    for iteration in range(1, max(named) + 1):
-        model = model.improve(batches(pieces), RIDGE)[0]
-        if iteration in named:
-            yield named[iteration], model
+    trainer = Trainer((*pieces[0, :, 1:].shape, rank), 0, 5 if procedure == FULL else None, seed=seed)
+    yield procedure, (model := trainer.fit(pieces))
+    if procedure != FULL:
+        yield FURTHER, trainer.iterate(model, lambda: batches(pieces))[0]
 
 
 def main() -> None:
@@ -113,7 +112,7 @@ def main() -> None:
     speakers, labels = np.array(list(segments.utt2spk.values())), numbered([segments.utt2lang[name] for name in names])
     condition = np.array([segments.extra["utt2condition"][name] for name in names])
     plain, drawn, whole = np.isin(names, originals(segments)), np.isin(names, list(corpus.drawn)), condition == WHOLE
-    seconds = np.array([len(corpus.frames(corpus.cuts[name])) / 100 for name in names])
+    seconds = np.zeros(len(names))
 
     scores: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros((len(names), labels.max() + 1)))
     measures = defaultdict(list)
@@ -127,11 +126,11 @@ def main() -> None:
             ]
 
             new = names[held & whole & plain]
-            fit = mixture.accumulate((corpus.frames(Cut(name)) for name in new), gmm.BEAM).objective
+            fit = mixture.accumulate((corpus.frames(name) for name in new), gmm.BEAM).objective
             choices = {"All": ~held, "Drawn": ~held & drawn} if procedure == FULL else {"Drawn": ~held & drawn}
             vectors = np.zeros((len(trained), len(names), args.ivector_dim), np.float32)
             for rows in batches(np.flatnonzero(np.any([*choices.values(), held & plain], axis=0))):
-                statistics = np.array([mixture.statistics(corpus.frames(corpus.cuts[name])) for name in names[rows]])
+                statistics, seconds[rows] = corpus.statistics(mixture, names[rows])
                 vectors[:, rows] = [model.extract(statistics) for _, model, _ in trained]
             for (title, model, cpu), values in zip(trained, vectors, strict=True):
                 gain = objective([model.accumulate(batches(corpus.pieces(mixture, new)))])

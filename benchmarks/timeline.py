@@ -25,7 +25,7 @@ from lidkit import script
 from lidkit.features.resample import resample
 from lidkit.identify import timeline
 from lidkit.identify.answers import Stretch
-from lidkit.identify.options import Heard, Question
+from lidkit.identify.options import Evidence, Options
 from lidkit.identify.recogniser import Recogniser
 from lidkit.io.audio import read_utterances
 from lidkit.io.datadir import DataDir
@@ -79,17 +79,17 @@ def measure(recogniser: Recogniser, languages: list[str], recordings: list[Turns
     )
 
 
-def tune(question: Question, conditions: list[list[Turns]]) -> None:
-    def hear(turns: Turns) -> Heard:
-        return question.hear(resample(joined(turns), RATE, question.rate)[:, None], 0, [])[0]
+def tune(options: Options, conditions: list[list[Turns]]) -> None:
+    def gather(turns: Turns) -> Evidence:
+        return options.gather(resample(joined(turns), RATE, options.model.sample_rate)[:, None])[0]
 
     print(f"| Piece | Step | First cost | Change cost | {' | '.join(map(str, CONDITIONS))} | Mean |")
     for piece, step in PACES:
         with patch.multiple(timeline, PIECE_SECONDS=piece, STEP_SECONDS=step):
-            heard = [list(map(hear, recordings)) for recordings in conditions]
+            gathered = [list(map(gather, recordings)) for recordings in conditions]
         for first, change in PENALTIES:
             with patch.multiple(timeline, FIRST_COST=first, CHANGE_COST=change):
-                found = [[answer.timeline for answer in question.answers(batch)] for batch in heard]
+                found = [[answer.timeline for answer in options.answers(batch)] for batch in gathered]
             shares = list(map(share_right, found, conditions))
             cells = [
                 piece,
@@ -119,7 +119,7 @@ def main() -> None:
     generator = np.random.default_rng(args.seed)
     conditions = [[splice(clips, *condition, generator) for _ in range(args.recordings)] for condition in CONDITIONS]
     if args.tune:
-        return tune(recogniser.question(list(clips), timeline=True), conditions)
+        return tune(recogniser.options(list(clips), timeline=True), conditions)
     for (count, seconds), recordings in zip(CONDITIONS, conditions, strict=True):
         print(f"{count} turns of {seconds} s: {measure(recogniser, list(clips), recordings)}", flush=True)
 

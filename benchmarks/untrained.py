@@ -21,9 +21,10 @@ import lidkit
 from lidkit import script
 from lidkit.backends.fusion import KNEES, Fusion, cross_entropy
 from lidkit.backends.probabilities import log_posteriors
-from lidkit.data.cuts import middle
 from lidkit.evaluation.metrics import Trials
 from lidkit.features.resample import resample
+from lidkit.features.speech import Speech
+from lidkit.frontends.statistics import extract
 from lidkit.identify import untrained
 from lidkit.identify.recogniser import Recogniser
 from lidkit.io.audio import read_utterances
@@ -42,19 +43,21 @@ def clips(path: Path, languages: list[str], every: int) -> Iterator[tuple[int, n
 
 
 def cut(samples: np.ndarray, seconds: float) -> np.ndarray:
-    return samples[slice(*middle(len(samples), round(seconds * RATE)))]
+    length = round(seconds * RATE)
+    return samples[max(len(samples) - length, 0) // 2 :][:length]
 
 
 def fit(recogniser: Recogniser, corpora: list[Path], every: int) -> None:
     model, sets = recogniser.model, []
     for path in corpora:
-        labels, summaries = [], []
+        labels, statistics = [], []
         for number, (label, samples) in enumerate(clips(path, model.languages, every)):
             rate = (8000, RATE)[number % 2]
             for seconds in (1.5, 3, 24):
                 labels.append(label)
-                summaries += model.summarize(resample(cut(samples, seconds), RATE, rate), rate)
-        sets.append((np.array(labels), *model.front_ends[0].vectors(np.array(summaries))))
+                speech = Speech(resample(cut(samples, seconds), RATE, rate), rate)
+                statistics += next(extract(model.front_ends, speech))
+        sets.append((np.array(labels), *model.front_ends[0].vectors(np.array(statistics))))
 
     ranks = np.log(np.arange(1, len(model.languages) + 1))
 

@@ -127,7 +127,7 @@ def lidkit_steps(work: Path, out: Path, analysed: Path | None = None) -> dict[st
         "features": mfcc_step(work, "10s", "20", out / "mfcc"),
         "ubm": ["steps/train_ubm.py", "--sdc-config", CONF / "sdc.conf", "--num-gauss", 1024, features, out / "ubm"],
         "extractor": ["steps/train_extractor.py", *textbook, out / "ubm", features, out / "extractor"],
-        "extraction": ["steps/extract_ivectors.py", out / "extractor", features, out / "vectors"],
+        "extraction": ["steps/extract_vectors.py", out / "extractor", features, out / "vectors"],
     }
 
 
@@ -137,7 +137,8 @@ def lidkit_features(work: Path, data: str, windows: str, out: str) -> tuple[Cost
     sdc, began = read_conf(CONF / "sdc.conf", Sdc), time.thread_time()
     for features in map(FeatureDir.read, (work / out).glob("w*")):
         for utterance in features.data.utt2spk:
-            sdc(*features[utterance].read())
+            stored = features[utterance].open()
+            sdc(np.asarray(stored.cepstra), stored.speech)
     seconds = time.thread_time() - began
     return cost, Cost(seconds, seconds)
 
@@ -173,7 +174,7 @@ def compare_steps(corpus: Path, work: Path, hours: float, skip: str) -> Iterator
         yield (
             "Extraction, 3 s segments",
             kaldi.extract("3s"),
-            measure("steps/extract_ivectors.py", work / "extractor", work / "short/w20", work / "3s-vectors"),
+            measure("steps/extract_vectors.py", work / "extractor", work / "short/w20", work / "3s-vectors"),
         )
 
 

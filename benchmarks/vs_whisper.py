@@ -24,10 +24,10 @@ from threadpoolctl import threadpool_limits
 
 import lidkit
 from lidkit import script
-from lidkit.data import cuts
 from lidkit.evaluation.metrics import Trials
 from lidkit.features.resample import resample
-from lidkit.frontends.networks import network, whisper
+from lidkit.frontends import networks
+from lidkit.frontends.networks import whisper
 from lidkit.identify.recogniser import Recogniser
 from lidkit.io.audio import read_utterances
 from lidkit.io.datadir import DataDir
@@ -46,7 +46,7 @@ ctranslate2.models.Whisper(sys.argv[1], compute_type="int8", intra_threads=1).de
 def spectrogram(file: Path, bins: int, padded: bool) -> np.ndarray:
     """(1, bins, frames)."""
     audio = resample(soundfile.read(file, 29 * RATE)[0], RATE, whisper.RATE)
-    audio = np.pad(audio, (0, 30 * whisper.RATE - len(audio))) if padded else network.padded(audio, whisper.RATE, 0.5)
+    audio = np.pad(audio, (0, 30 * whisper.RATE - len(audio))) if padded else networks.padded(audio, whisper.RATE, 0.5)
     return np.ascontiguousarray(whisper.log_mel(audio, bins).T[None])
 
 
@@ -77,7 +77,7 @@ def write_clips(data: DataDir, seconds: int | None, folder: Path) -> dict[Path, 
     clips = {}
     for number, (name, samples) in enumerate(read_utterances(data, RATE)):
         if isinstance(samples, np.ndarray):
-            kept = samples[slice(*cuts.middle(len(samples), seconds * RATE))] if seconds else samples
+            kept = samples[max(len(samples) - seconds * RATE, 0) // 2 :][: seconds * RATE] if seconds else samples
             soundfile.write(file := folder / f"{number}.wav", np.clip(kept / 32768, -1, 1), RATE)
             clips[file] = data.utt2lang[name]
     return clips

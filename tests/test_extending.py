@@ -8,6 +8,7 @@ import shutil
 
 import pytest
 from conftest import ROOT, call
+from tiny_networks import networks, torch  # noqa: F401
 
 PAGE = (ROOT / "docs/extending.md").read_text()
 
@@ -27,23 +28,29 @@ def edit(file, old, new):
     file.write_text(file.read_text().replace(old, new, 1))
 
 
-def test_a_back_end_and_a_front_end_are_each_one_file_and_one_line(clone, small_corpus, tmp_path):
+@pytest.mark.parametrize("example", ["bands", "discriminant"])
+def test_a_back_end_a_source_and_a_pooling_are_each_one_file_and_one_line(
+    example, request, clone, small_corpus, tmp_path
+):
     for name, source in re.findall(r"^`(lidkit/\S+)`:\n\n```python\n(.*?)```", PAGE, re.S | re.M):
         (tmp_path / name).write_text(source)
     for table, name, line in re.findall(r"Add to `(\w+)` in `(\S+)`:\n\n```python\n.*\n(.*\n)", PAGE):
         opening = re.search(rf"^{table}\b.*= {{\n", (tmp_path / name).read_text(), re.M)[0]
         edit(tmp_path / name, f"\n{opening}", f"\n{opening}{line}")
-    (command,) = re.findall(r"```bash\n(.*)\n", PAGE)
+    (command,) = re.findall(rf"```bash\n(.*{example}.*)\n", PAGE)
+    if example == "discriminant":
+        command = command.replace("openai/whisper-base", str(request.getfixturevalue("networks") / "whisper"))
     clone(*shlex.split(command.replace("DIR", shlex.quote(str(small_corpus)))), "--nj", "1")
 
     systems = [f"bands-{pooling}_{backend}" for pooling in ("moments", "ivector") for backend in ("median", "plda")]
+    systems = systems if example == "bands" else ["encoder-discriminant_gaussian", "tokens_mapping"]
     for file in ("results.tsv", "report.html", "model/model.json"):
         assert all(system in (tmp_path / "exp" / file).read_text() for system in systems)
     header, first = (
         line.split("\t") for line in (tmp_path / "exp/scores/final/scores.tsv").read_text().splitlines()[:2]
     )
     clip = dict(line.split(" ", 1) for line in (tmp_path / "data/sets/test/wav.scp").read_text().splitlines())[first[0]]
-    posteriors = json.loads(clone("lidkit", "identify", "exp/model", "--json", "--no-gate", clip).stdout)["posteriors"]
+    posteriors = json.loads(clone("lidkit", "identify", "exp/model", "--json", clip).stdout)["posteriors"]
     likelihoods = {language: 2.718281828 ** float(score) for language, score in zip(header[1:], first[1:], strict=True)}
     assert posteriors == pytest.approx(
         {key: value / sum(likelihoods.values()) for key, value in likelihoods.items()}, abs=1e-3

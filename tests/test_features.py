@@ -150,7 +150,7 @@ def test_cuts_count_speech_and_the_middle_counts_time():
     speech = np.array([0, 1, 1, 0, 0, 1, 1, 1, 0, 1, 1], bool)
     assert cuts.by_speech(speech, 3) == [(1, 6), (6, 10)]
     assert cuts.by_speech(speech, 8) == []
-    assert (cuts.middle(1000, 300), cuts.middle(200, 300)) == ((350, 650), (0, 200))
+    assert (cuts.central(np.ones(1000), 300), cuts.central(np.ones(200), 300)) == ((350, 650), (0, 201))
 
 
 def test_perturbations_do_what_they_say_and_repeat():
@@ -220,7 +220,7 @@ def test_copies_add_as_many_cuts_as_their_language_has_or_a_few():
     languages, perturbations = ({name: pair[place] for name, pair in utterances.items()} for place in (0, 1))
     data, each = DataDir(languages, languages, extra={"utt2perturbation": perturbations}), {"rich": 100, "poor": 10}
     listed = {f"{name}-{n}": Cut(name, n, n + 3) for name in utterances for n in range(each.get(languages[name], 2))}
-    drawn = [utterances[listed[name].utterance] for name in cuts.draw(data, listed)]
+    drawn = [utterances[listed[name].utterance] for name in cuts.draw(data, listed, 10**6)]
     assert Counter(language for language, kind in drawn if kind == "none") == {"rich": 100, "poor": 10, "least": 2}
     assert Counter(language for language, kind in drawn if kind != "none") == {"rich": 100, "poor": 32, "least": 8}
     assert {kind for language, kind in drawn if language == "rich"} == set(kinds)

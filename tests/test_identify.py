@@ -19,9 +19,11 @@ from scipy.special import softmax
 import lidkit
 from lidkit.backends.fusion import Fusion
 from lidkit.backends.trained import Backend
-from lidkit.features import pieces
+from lidkit.features import long
 from lidkit.features.resample import resample
+from lidkit.features.speech import Speech
 from lidkit.frontends.sources.cepstra import Cepstra
+from lidkit.frontends.statistics import extract
 from lidkit.identify import streams
 from lidkit.identify.recogniser import Recogniser
 from lidkit.io import models
@@ -160,9 +162,10 @@ def test_a_long_recording_gets_the_same_vector_from_the_recipe(recipe, recognise
     call("steps/make_mfcc.py", *configs, tmp_path / "data", tmp_path / "mfcc")
     call("steps/extract_vectors.py", recipe / "exp/extractor/w20", tmp_path / "mfcc/w20", tmp_path / "vectors")
     ((_, stored),) = read_archive(tmp_path / "vectors/ivector.scp")
-    place, blocks = recogniser.model.front_end_names.index("w20"), np.array_split(32768 * samples, 77)
-    summary = sum(recogniser.model.summarize(piece, RATE)[place] for _, piece in pieces.pieces(blocks, RATE))
-    np.testing.assert_allclose(recogniser.model.front_ends[place].vectors(summary[None])[0][0], stored, atol=0.02)
+    front_end = recogniser.model.front_ends[recogniser.model.front_end_names.index("w20")]
+    pieces = [Speech(piece, RATE) for piece in np.split(32768 * samples, [240 * RATE])]
+    statistics = sum(next(extract([front_end], piece))[0] for piece in pieces)
+    np.testing.assert_allclose(front_end.vectors(statistics[None])[0][0], stored, atol=0.02)
 
 
 def test_candidates_renormalise(recogniser, clips):
@@ -229,8 +232,8 @@ def test_a_stream_waits_out_the_ringing_and_then_decides(recogniser, speech, mon
 
 
 def test_a_change_of_language_needs_no_pause_and_may_follow_a_piece(recogniser, speech, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_SECONDS", 11)
-    monkeypatch.setattr(pieces, "WHOLE_SECONDS", 14)
+    monkeypatch.setattr(long, "PIECE_SECONDS", 11)
+    monkeypatch.setattr(long, "WHOLE_SECONDS", 14)
     samples = np.concatenate([np.resize(speech[language], 20 * RATE) for language in ("thai", "german")])
     first, second = recogniser.identify(samples, RATE, timeline=True).timeline
     assert (first.start, first.language, second.language, second.end) == (0, "thai", "german", 40)
@@ -308,8 +311,9 @@ def test_a_slow_batch_shows_a_bar_on_a_terminal_and_keeps_it_out_of_the_answers(
 
 
 def test_memory_does_not_grow_with_the_recording(recogniser, speech, tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_SECONDS", 20)
-    monkeypatch.setattr(pieces, "WHOLE_SECONDS", 25)
+    monkeypatch.setattr(long, "PIECE_SECONDS", 20)
+    monkeypatch.setattr(long, "WHOLE_SECONDS", 25)
+    monkeypatch.setattr(long, "IN_MEMORY", 4 * 30 * RATE)
     peaks, seconds = [], []
     for minutes in (1, 6):
         soundfile.write(tmp_path / "long.wav", np.resize(speech["german"], minutes * 60 * RATE), RATE)

@@ -9,7 +9,7 @@ import pytest
 from conftest import call
 
 from lidkit.corpora import synthetic
-from lidkit.features import pieces
+from lidkit.features import long
 from lidkit.features.gate import speech_spans
 from lidkit.features.resample import resample
 from lidkit.frontends.protocol import Frames
@@ -65,14 +65,11 @@ def test_the_gate_keeps_speech_that_the_network_misses(shared, clip):
 
 
 @pytest.mark.parametrize("seconds", [1, 300, 301, 540, 541, 1234])
-def test_pieces_cover_the_recording_whatever_the_blocks(seconds):
-    samples = np.arange(seconds)
-    cuts = np.sort(np.random.default_rng(seconds).integers(0, seconds, 9))
-    found = list(pieces.pieces(np.split(samples, cuts), 1))
-    assert np.array_equal(np.concatenate([piece for _, piece in found]), samples)
-    assert [start for start, _ in found] == [piece[0] for _, piece in found] == list(range(0, 240 * len(found), 240))
-    assert [len(piece) for _, piece in found] == list(map(len, pieces.split(samples, 1)))
-    assert min(seconds, 61) <= len(found[-1][1]) <= 300
+def test_pieces_cover_the_recording(seconds):
+    found = long.split(samples := np.arange(seconds), 1)
+    assert np.array_equal(np.concatenate(found), samples)
+    assert [piece[0] for piece in found] == list(range(0, 240 * len(found), 240))
+    assert min(seconds, 61) <= len(found[-1]) <= 300
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -117,6 +114,7 @@ def test_rttm_ids_tell_files_of_one_name_apart():
 def test_listening_takes_one_blas_thread_and_gives_the_setting_back():
     program = """if True:
         import numpy, scipy.linalg, threadpoolctl, lidkit
+        from lidkit.identify import options
         from lidkit.model import Model
 
         def threads():
@@ -126,7 +124,7 @@ def test_listening_takes_one_blas_thread_and_gives_the_setting_back():
             return lambda *arguments: print(threads()) or method(*arguments)
 
         threadpoolctl.threadpool_limits(3)
-        Model.summarize, Model.score = watched(Model.summarize), watched(Model.score)
+        options.extract, Model.score = watched(options.extract), watched(Model.score)
         lidkit.load("tests/stored/format1").identify(numpy.random.default_rng(0).normal(0, 0.1, 8000), 8000, gate=False)
         print(threads())"""
     environment = {name: value for name, value in os.environ.items() if name != "OPENBLAS_NUM_THREADS"}

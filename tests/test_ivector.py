@@ -9,10 +9,10 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 from lidkit.frontends import devices
-from lidkit.frontends.devices import packed_places
+from lidkit.frontends.devices.blas import packed_places
 from lidkit.frontends.ivector import gmm as mixtures
 from lidkit.frontends.ivector.gmm import Gmm
-from lidkit.frontends.ivector.trainer import Schedule
+from lidkit.frontends.ivector.trainer import Trainer
 from lidkit.frontends.ivector.variability import TotalVariability, maximize, objective
 
 
@@ -168,21 +168,18 @@ def test_the_objective_is_the_likelihood_gain_and_em_raises_it():
 
 def test_principal_components_and_one_iteration_do_as_well_as_five_from_noise():
     held, statistics = np.split(random_statistics(np.random.default_rng(0), 500, 8, 4), [200])
-    slow = TotalVariability.random((8, 4, 3), seed=0)
-    for _ in range(5):
-        slow = slow.improve([statistics], 0)[0]
-    quick = TotalVariability.principal(statistics, 100, 3).improve([statistics], 0)[0]
+    slow, quick = (Trainer((8, 4, 3), 0, iterations, 1, 0).fit(statistics) for iterations in (5, None))
     assert objective([quick.accumulate([held])]) > 0.995 * objective([slow.accumulate([held])])
 
 
 def test_a_start_from_fewer_segments_than_dimensions_gives_finite_vectors():
     statistics = random_statistics(np.random.default_rng(0), 3, 4, 3)
-    vectors = TotalVariability.principal(statistics, 100, 7).improve([statistics], 0)[0].extract(statistics)
+    vectors = Trainer((4, 3, 7), 0, None, 1, 0).fit(statistics).extract(statistics)
     assert vectors.shape == (3, 7) and np.linalg.matrix_rank(vectors) == 3
 
 
 def test_a_large_corpus_gets_iterations_until_the_objective_settles():
-    small, large = (Schedule.for_extractor(frames, 1024 * 56 * 400) for frames in (3_000_000, 300_000_000))
+    small, large = (Trainer((1024, 56, 400), frames) for frames in (3_000_000, 300_000_000))
     objectives = [0.5, 0.6, 0.62, 0.621]
     assert [small.ended(objectives[:done]) for done in range(2)] == [False, True]
     assert [large.ended(objectives[:done]) for done in range(5)] == [False, False, False, False, True]

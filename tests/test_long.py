@@ -69,7 +69,7 @@ def test_stored_features_are_read_in_ranges(method, little_memory, tmp_path, req
         writer.write("right", np.ones(300))
         writer.write("wrong", np.ones(299))
     right, wrong = (StoredFeatures("u", f"{ark}:2", f"{writer.path}:{at}") for at in writer.offsets.values())
-    cepstra, _ = right.open()
+    cepstra = right.open().cepstra
     assert isinstance(cepstra, long.OnDisk)
     np.testing.assert_array_equal(np.asarray(cepstra[50:260]), read_matrix(f"{ark}:2")[50:260])
     with pytest.raises(LidkitError, match=r"300 frames in feats\.scp and 299"):

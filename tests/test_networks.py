@@ -12,14 +12,14 @@ from conftest import call, require
 from tiny_networks import RATE, networks, sound, torch  # noqa: F401
 
 from lidkit.errors import LidkitError
-from lidkit.frontends.networks import network
 from lidkit.frontends.networks.checkpoint import Checkpoint
+from lidkit.frontends.sources.encoder import Encoder, load
 
 # ruff: noqa: F811
 
 
 def loaded(name, layers=(2,), decoder=False, quantized=True, device="cpu"):
-    return network.load(network.cached(Checkpoint.find(str(name)), layers, decoder, quantized), device)
+    return load(Encoder(Checkpoint.find(str(name)), layers, decoder, RATE, quantized).cached(), device)
 
 
 def relative_error(streams, expected):
@@ -73,10 +73,10 @@ def test_wav2vec2_family_matches_transformers(torch, networks, name):
 
 def test_a_shallow_setting_holds_nothing_deeper_and_gives_the_same_layer(networks):
     checkpoint, audio = Checkpoint.find(str(networks / "whisper")), sound(1) / 32768
-    folders = [network.cached(checkpoint, (1,), decoder) for decoder in (False, True)]
+    folders = [Encoder(checkpoint, (1,), decoder, RATE).cached() for decoder in (False, True)]
     shallow, full = ((folder / "whisper.onnx").read_bytes().count(b"MultiHeadAttention") for folder in folders)
     assert full == 3 * shallow
-    np.testing.assert_array_equal(*(network.load(folder)(audio)["layer1"] for folder in folders))
+    np.testing.assert_array_equal(*(load(folder)(audio)["layer1"] for folder in folders))
 
 
 @pytest.mark.slow
@@ -85,20 +85,22 @@ def test_a_processor_without_vnni_gives_the_same_frames(networks, tmp_path):
     require(shutil.which("valgrind"), "needs valgrind")
     if platform.machine() != "x86_64":
         pytest.skip("only x86 has this trap")
-    folder, audio = network.cached(Checkpoint.find("openai/whisper-tiny"), (2,), False), sound(0.4) / 32768
+    folder, audio = Encoder(Checkpoint.find("openai/whisper-tiny"), (2,), False, RATE).cached(), sound(0.4) / 32768
     np.save(tmp_path / "audio.npy", audio)
     code = (
-        "import sys, pathlib, numpy; from lidkit.frontends.networks import network\n"
-        "numpy.savez(sys.argv[3], **network.load(pathlib.Path(sys.argv[1]))(numpy.load(sys.argv[2])))"
+        "import sys, pathlib, numpy; from lidkit.frontends.sources.encoder import load\n"
+        "numpy.savez(sys.argv[3], **load(pathlib.Path(sys.argv[1]))(numpy.load(sys.argv[2])))"
     )
     call("valgrind", "--tool=none", sys.executable, "-c", code, folder, tmp_path / "audio.npy", tmp_path / "out.npz")
-    assert relative_error(dict(np.load(tmp_path / "out.npz")), network.load(folder)(audio)) < 0.02
+    assert relative_error(dict(np.load(tmp_path / "out.npz")), load(folder)(audio)) < 0.02
 
 
 def test_no_pair_of_products_can_overflow_16_bits(networks):
     import onnx
 
-    graph = onnx.load(network.cached(Checkpoint.find(str(networks / "whisper")), (2,), True) / "whisper.onnx").graph
+    graph = onnx.load(
+        Encoder(Checkpoint.find(str(networks / "whisper")), (2,), True, RATE).cached() / "whisper.onnx"
+    ).graph
     arrays = map(onnx.numpy_helper.to_array, graph.initializer)
     assert 2 * 255 * max(np.abs(array.astype(int)).max() for array in arrays if array.dtype == np.int8) < 2**15
 
@@ -106,9 +108,10 @@ def test_no_pair_of_products_can_overflow_16_bits(networks):
 def test_whisper_needs_no_torch_and_the_others_say_what_to_install(networks, tmp_path):
     code = (
         "import sys, pathlib, numpy; sys.modules.update(torch=None, transformers=None)\n"
-        "from lidkit import script; from lidkit.frontends.networks import checkpoint, network\n"
+        "from lidkit import script; from lidkit.frontends.networks import checkpoint\n"
+        "from lidkit.frontends.sources.encoder import Encoder, load\n"
         "found, folder = checkpoint.Checkpoint.find(sys.argv[1]), pathlib.Path(sys.argv[2])\n"
-        "def main(): network.export(found, [1], False, folder); network.load(folder)(numpy.ones(800, 'f'))\n"
+        "def main(): Encoder(found, (1,), False, 8000).export(folder); load(folder)(numpy.ones(800, 'f'))\n"
         "script.run(main)"
     )
     call(sys.executable, "-c", code, networks / "turbo", tmp_path / "a")

@@ -9,18 +9,20 @@ import numpy as np
 import pytest
 import soundfile
 from conftest import call
-from lidkit.frontends.kept import Kept
 from tiny_networks import RATE, networks, sound, torch  # noqa: F401
 
 from lidkit.backends.linear import GaussianClassifier
 from lidkit.backends.mapping import MappingClassifier
 from lidkit.backends.probabilities import log_posteriors
-from lidkit.frontends.networks import deep
+from lidkit.data.cuts import CutRule
+from lidkit.features.speech import Speech
+from lidkit.frontends.ivector.gmm import Gmm
 from lidkit.frontends.networks.checkpoint import Checkpoint
-from lidkit.frontends.poolings.mixture import SupervectorScores
+from lidkit.frontends.poolings.mixture import IVector, SupervectorScores
 from lidkit.frontends.poolings.moments import Moments
-from lidkit.frontends.protocol import FrontEnd, hear_segments, summarize
+from lidkit.frontends.protocol import MAIN, Frames, FrontEnd, Sample, sufficient_statistics
 from lidkit.frontends.sources.encoder import PIECE, Encoder
+from lidkit.frontends.statistics import extract
 from lidkit.io import models
 from lidkit.io.audio import read_audio
 from lidkit.io.datadir import DataDir
@@ -44,41 +46,41 @@ def front_ends(encoder):
     width = encoder.checkpoint.shape()[1]
     sizes = [2 * width * len(encoder.layers), width, len(encoder.checkpoint.languages())]
     return [
-        FrontEnd(encoder, Moments(np.zeros(size), np.ones(size), stream == "pretrained", normalised=True), stream)
-        for stream, size in zip(encoder.streams, sizes, strict=False)
+        FrontEnd(encoder, Moments(np.zeros(size), np.ones(size), stream == MAIN, normalised=True), stream)
+        for stream, size in zip([MAIN, "decoder", "tokens"][: 3 if encoder.decoder else 1], sizes, strict=False)
     ]
 
 
-def summaries(encoder, segments, device="cpu"):
+def statistics_of(encoder, segments, device="cpu"):
     """Each segment's seconds of speech, and then all its streams' statistics."""
-    heard = (
-        summarize(front_ends(encoder), pieces) for _, pieces in hear_segments(encoder, enumerate(segments), device)
-    )
-    return np.array([np.hstack([parts[0][0], *(part[1:] for part in parts)]) for parts in heard])
+    found = (next(extract(front_ends(encoder), Speech(one, encoder.sample_rate), device=device)) for one in segments)
+    return np.array([np.hstack([parts[0][0], *(part[1:] for part in parts)]) for parts in found])
 
 
 def embed(encoder, samples):
-    (summary,) = summaries(encoder, [samples])
-    return summary[1:] / summary[0]
+    (statistics,) = statistics_of(encoder, [samples])
+    return statistics[1:] / statistics[0]
 
 
 @pytest.mark.parametrize("name", ["whisper", "wav2vec2"])
 def test_a_vector_does_not_depend_on_the_segments_around_it(networks, name):
     encoder = encoder_of(networks / name, decoder=name == "whisper")
     segments = [sound(seconds, seed) for seed, seconds in enumerate([1.01, 0.5, 1.19, 0, 1.1, 0.45])]
-    alone = np.vstack([summaries(encoder, [segment]) for segment in segments])
-    np.testing.assert_array_equal(summaries(encoder, segments), alone)
+    alone = np.vstack([statistics_of(encoder, [segment]) for segment in segments])
+    np.testing.assert_array_equal(statistics_of(encoder, segments), alone)
 
 
-def test_kept_frames_spare_the_network_and_serve_no_other_audio(networks, tmp_path, monkeypatch):
-    encoder, piece = encoder_of(networks / "whisper", decoder=True), sound(1)
-    (fresh,), kept = encoder.hear([piece]), Kept(encoder, tmp_path)
-    assert kept.keep(piece) and not kept.keep(np.zeros(RATE, np.float32))
-    monkeypatch.setattr(Encoder, "hear", lambda *_: iter(["heard again"]))
-    again, other = kept.hear([piece, sound(1, seed=1)])
-    for name, frames in fresh.items():
-        np.testing.assert_allclose(again[name].values, frames.values, rtol=1e-3, atol=1e-6)
-    assert other == next(Kept(encoder_of(networks / "whisper", (1,), True), tmp_path).hear([piece])) == "heard again"
+def test_an_utterance_goes_through_the_network_once_for_all_that_can_share_it(networks, monkeypatch):
+    """The short test cut of a short utterance is all of it, and two poolings of one mixture share statistics."""
+    encoder, calls = encoder_of(networks / "whisper"), []
+    sample = Sample([encoder.forward(sound(1, seed))[MAIN] for seed in range(12)].__getitem__, [0, 1] * 6, range(12))
+    ends = [FrontEnd(encoder, pooling.fit(sample)) for pooling in (IVector, SupervectorScores)]
+    for kind, name in ((Encoder, "forward"), (Gmm, "statistics")):
+        real = getattr(kind, name)
+        monkeypatch.setattr(kind, name, lambda *given, name=name, real=real: calls.append(name) or real(*given))
+    speech = Speech(sound(2.004), RATE)
+    whole, cut = extract(ends, speech, [Cut(), *CutRule(True, [3], "@")("", speech.decisions, speech.gaps).values()])
+    assert calls == ["forward", "statistics"] and whole[0].any() and np.array_equal(whole, cut)
 
 
 def test_deep_poolings_find_a_language_that_the_mean_and_deviation_cannot():
@@ -90,18 +92,19 @@ def test_deep_poolings_find_a_language_that_the_mean_and_deviation_cannot():
     segments = (
         centres + positions + (2 * labels - 1)[:, None, None] * kinds * shift + generator.standard_normal(centres.shape)
     )
-    projection, mixture = deep.fit_ubm(segments[:100], 100, 16, seed=0)
-    statistics = deep.statistics_of(segments, 160, projection, mixture)
-
-    scores = SupervectorScores.fit(mixture, statistics[:100], labels[:100]).vectors(statistics[100:], None, "cpu")
-    assert (scores.argmax(axis=1) == labels[100:]).mean() > 0.95
-    ivectors = deep.fit_variability(statistics[:100]).extract(statistics)
+    frames = [Frames(values.astype(np.float32), 1.6, layers=1) for values in segments]
+    sample = Sample(frames.__getitem__, labels[:100].tolist(), range(100))
+    ivectors, scores = (
+        FrontEnd(None, pooling).vectors(np.array([sufficient_statistics(pooling, one) for one in frames]))[0]
+        for pooling in (IVector.fit(sample), SupervectorScores.fit(sample))
+    )
+    assert (scores[100:].argmax(axis=1) == labels[100:]).mean() > 0.95
     assert GaussianClassifier().fit(ivectors[:100], labels[:100]).score(ivectors[100:], labels[100:]) > 0.95
 
 
 def test_a_long_recording_is_the_sum_of_its_pieces(networks):
     encoder, samples = encoder_of(networks / "whisper", rate=8000), sound(PIECE + 11, rate=8000)
-    whole, *pieces = summaries(encoder, [samples, *np.split(samples, [PIECE * 8000])])
+    whole, *pieces = statistics_of(encoder, [samples, *np.split(samples, [PIECE * 8000])])
     np.testing.assert_allclose(whole, sum(pieces))
     assert whole[0] == pytest.approx(PIECE + 11)
 
@@ -122,7 +125,7 @@ def test_the_sample_rate_sets_the_band(networks):
 @pytest.mark.parametrize("samples", [np.zeros(0), np.zeros(RATE), np.full(RATE, 900.0), sound(0.05), 1e30 * sound(1)])
 def test_no_speech_gives_zeros(networks, samples):
     (front_end,) = front_ends(encoder_of(networks / "whisper"))
-    vectors, seconds = front_end.vectors(summaries(front_end.source, [samples]))
+    vectors, seconds = front_end.vectors(statistics_of(front_end.source, [samples]))
     assert not vectors.any() and not seconds.any()
 
 
@@ -147,7 +150,7 @@ def corpus(tmp_path_factory):
 def run(networks, corpus, tmp_path_factory):
     """The work folder and the notices of a run."""
     work = tmp_path_factory.mktemp("work")
-    options = ["--final-backends", "gaussian", "--nj", "1", "--stop-stage", "7"]
+    options = ["--final-backends", "gaussian", "--gate", "false", "--nj", "1", "--stop-stage", "7"]
     return work, call("./run.sh", "--work", work, "--corpus", corpus, "--pretrained", networks / "whisper", *options)
 
 
@@ -159,15 +162,28 @@ def test_the_recipe_learns_new_classes_and_identify_agrees(run, networks):
     model, test = models.load(work / "exp/model/model.json", Model), DataDir.read(work / "data/sets/test")
     assert model.front_end_names == ["deep", "decoder", "supervector", "tokens"]
     assert model.front_ends[0].source.checkpoint == Checkpoint.find(str(networks / "whisper"))
-    assert not (work / "exp/ubm").exists() and not (work / "exp/extractor/pretrained/.frames").exists()
+    assert not (work / "exp/ubm").exists() and not (work / "exp/mfcc").exists()
+    assert [front_end.supervised for front_end in model.front_ends] == [False, False, True, False]
     assert not any("@speed" in line for line in (work / "exp/vectors/pretrained/train/utt2spk").read_text().split())
 
     expected = ScoreTable.read(work / "exp/scores/final/scores.tsv").select(list(test.utt2spk)).values
     assert [model.languages[best] for best in expected.argmax(axis=1)] == list(test.utt2lang.values())
     audio = [read_audio(test.wav[utterance], 8000) for utterance in test.utt2spk]
-    heard = zip(*(model.summarize(samples, 8000) for samples in audio), strict=True)
-    np.testing.assert_allclose(model.score(list(map(np.array, heard)))[0], expected, atol=1e-3)
-    assert (work / "exp/embeddings/test/tokens/ivector.scp").exists()
+    statistics = [next(extract(model.front_ends, Speech(samples, 8000))) for samples in audio]
+    np.testing.assert_allclose(model.score(statistics)[0], expected, atol=1e-3)
+
+
+def test_the_training_samples_vectors_are_taken_from_its_training_and_are_those_of_its_audio(run, tmp_path):
+    exp, cuts = run[0] / "exp", DataDir.read(run[0] / "exp/cuts/train", needs=[])
+    assert not list(exp.glob("vectors/*/train/log/extract*")) and list(exp.glob("vectors/*/test/log/extract*"))
+    other_data = run[0] / "data/sets/train"
+    options = ["--gate", "false", "--cuts", exp / "cuts/train"]
+    call("steps/extract_vectors.py", *options, exp / "extractor/pretrained", other_data, tmp_path / "{}")
+    assert list(tmp_path.glob("*/log/extract*"))
+    for name in ("pretrained", "deep", "supervector", "decoder", "tokens"):
+        taken, fresh = (read_vectors(folder, cuts) for folder in (exp / "vectors" / name / "train", tmp_path / name))
+        np.testing.assert_allclose(taken[0], fresh[0], atol=0.03 * np.abs(fresh[0]).max())  # its frames were float16
+        np.testing.assert_allclose(taken[1], fresh[1])
 
 
 def test_the_model_holds_its_weights_once_and_identify_needs_only_onnx_runtime(run, corpus, tmp_path):
@@ -188,7 +204,18 @@ def test_the_encoder_hears_a_sample_of_the_other_training_languages(networks, co
     for speaker in range(8):
         (folder := corpus / f"middle/middle{speaker}").mkdir(parents=True)
         soundfile.write(folder / "a.wav", sound(3.5, speaker, 800) / 32768, RATE)
-    options = ["--pretrained", networks / "whisper", "--final-backends", "gaussian", "--nj", "1", "--stop-stage", "6"]
+    options = [
+        "--pretrained",
+        networks / "whisper",
+        "--final-backends",
+        "gaussian",
+        "--gate",
+        "false",
+        "--nj",
+        "1",
+        "--stop-stage",
+        "6",
+    ]
     call("./run.sh", "--work", tmp_path, "--corpus", corpus, "--targets", "low high", *options)
     sample = DataDir.read(tmp_path / "exp/vectors/deep/others", ["utt2lang"])
     assert set(sample.utt2lang.values()) == {"middle"}
@@ -198,12 +225,23 @@ def test_the_encoder_hears_a_sample_of_the_other_training_languages(networks, co
 @pytest.mark.slow
 def test_a_recipe_on_the_wav2vec2_family_leaves_a_model_that_needs_no_checkpoint(networks, corpus, tmp_path):
     checkpoint = shutil.copytree(networks / "w2v-bert", tmp_path / "checkpoint")
-    options = ["--pretrained", checkpoint, "--pretrained-layers", "1 2", "--nj", "1", "--device", "torch-cpu"]
+    options = [
+        "--pretrained",
+        checkpoint,
+        "--pretrained-layers",
+        "1 2",
+        "--gate",
+        "false",
+        "--nj",
+        "1",
+        "--device",
+        "torch-cpu",
+    ]
     call("./run.sh", "--work", tmp_path / "work", "--corpus", corpus, *options)
     shutil.rmtree(checkpoint)
     model = models.load(tmp_path / "work/exp/model/model.json", Model)
-    heard = model.summarize(read_audio(str(corpus / "low/low0/a.wav"), 8000), 8000)
-    assert model.score([summary[None] for summary in heard])[0].argmax() == model.languages.index("low")
+    speech = Speech(read_audio(str(corpus / "low/low0/a.wav"), 8000), 8000)
+    assert model.score(list(extract(model.front_ends, speech)))[0].argmax() == model.languages.index("low")
 
 
 def test_extraction_survives_an_unreadable_file_with_any_number_of_jobs(run, tmp_path):
@@ -212,7 +250,7 @@ def test_extraction_survives_an_unreadable_file_with_any_number_of_jobs(run, tmp
     data.wav[next(iter(data.utt2spk))] = str(tmp_path / "bad.wav")
     data.write(tmp_path / "data")
     extractor = work / "exp/extractor/pretrained"
-    done = call("steps/extract_embeddings.py", "--nj", "2", extractor, tmp_path / "data", tmp_path / "out")
+    done = call("steps/extract_vectors.py", "--gate=false", "--nj=2", extractor, tmp_path / "data", tmp_path / "out/{}")
     assert "bad.wav" in done.stderr
     vectors, seconds = read_vectors(tmp_path / "out/decoder", data)
     assert not vectors[0].any() and seconds[0] == 0
@@ -247,6 +285,11 @@ def test_a_bad_request_gets_one_message(run, networks, tmp_path, name, layers, m
         ({"experiments": "true"}, "w10 w20", "deep_cosine supervector_mapping decoder_cosine tokens_mapping"),
         ({"final_systems": "pretrained_cosine decoder_cosine"}, "", "pretrained_cosine decoder_cosine"),
         ({"final_systems": "w10_cosine pretrained_cosine"}, "w10 w20", "w10_cosine pretrained_cosine"),
+        (
+            {"pretrained_layers": "2", "front_ends": "encoder:mean"},
+            "",
+            "deep_cosine supervector_mapping encoder-mean_cosine",
+        ),
         ({"pretrained": ""}, "w10 w20", "w10_cosine w20_cosine"),
     ],
 )

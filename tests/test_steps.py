@@ -115,7 +115,7 @@ def test_only_a_change_makes_a_step_run_again(tmp_path):
 
 
 def test_features_of_another_window_are_refused(exp, tmp_path):
-    said = call("steps/extract_ivectors.py", exp / "extractor", exp / "mfcc/w30", tmp_path / "out", ok=False).stderr
+    said = call("steps/extract_vectors.py", exp / "extractor", exp / "mfcc/w30", tmp_path / "out", ok=False).stderr
     assert "w30/feats.scp" in said and "extractor/final.json" in said and "--frame-length 30.0 against 20.0" in said
 
 
@@ -125,7 +125,7 @@ def test_an_extractor_is_not_used_once_its_ubm_has_changed(exp, tmp_path):
     call("steps/train_ubm.py", "--num-gauss", 8, "--num-iters", 1, features, ubm)
     call(*train)
     call("steps/train_ubm.py", "--num-gauss", 16, "--num-iters", 1, features, ubm)
-    said = call("steps/extract_ivectors.py", extractor, features, tmp_path / "out", ok=False).stderr
+    said = call("steps/extract_vectors.py", extractor, features, tmp_path / "out", ok=False).stderr
     assert str(extractor) in said and str(ubm / "final.json") in said
     call(*train)
     assert models.load(extractor / "final.json", FrontEnd).pooling.variability.loadings.shape[0] == 16
@@ -191,7 +191,7 @@ def test_a_killed_job_is_named_and_the_rerun_resumes_to_the_same_model(exp, tmp_
     (tmp_path / "calls").write_text("")
     assert "resuming after iteration 2" in call(*train).stderr
     first, *rest = (tmp_path / "calls").read_text().splitlines()
-    assert "JOB=2:2" in first and "acc.3" in first and len(rest) == 5
+    assert "JOB=2:2" in first and "acc.3" in first and len(rest) == 6
     call(*train[:5], *train[-3:-1], tmp_path / "alone")
     resumed, whole = (models.load(folder / "final.json", FrontEnd).pooling for folder in (out, tmp_path / "alone"))
     np.testing.assert_allclose(resumed.variability.loadings, whole.variability.loadings, atol=1e-4)
@@ -206,7 +206,7 @@ def test_statistics_beyond_the_disk_limit_are_made_afresh_to_the_same_model(jobs
         models.load(folder / "final.json", FrontEnd).pooling for folder in (tmp_path / "out", exp / "extractor")
     )
     np.testing.assert_allclose(ours.variability.loadings, whole.variability.loadings, atol=1e-4)
-    assert int((tmp_path / "size").read_text()) == 2 * 4 * 8 * 81  # two utterances of the ten
+    assert int((tmp_path / "size").read_text()) == 2 * 4 * (1 + 8 * 81)  # two utterances of the ten
 
 
 def test_back_ends_trained_together_are_those_trained_alone(recipe, tmp_path):
@@ -249,7 +249,7 @@ def test_kaldis_features_go_in_and_our_vectors_come_out(exp, kaldi, tmp_path):
     call(
         "steps/train_extractor.py", "--ivector-dim", 3, "--num-iters", 1, tmp_path / "ubm", data, tmp_path / "extractor"
     )
-    call("steps/extract_ivectors.py", tmp_path / "extractor", data, tmp_path / "vectors")
+    call("steps/extract_vectors.py", tmp_path / "extractor", data, tmp_path / "vectors")
     kaldi("copy-vector", f"scp:{tmp_path}/vectors/ivector.scp", f"ark,t:{tmp_path}/text.ark")
     ours, theirs = arrays(tmp_path / "vectors/ivector.scp"), dict(read_archive(tmp_path / "text.ark"))
     np.testing.assert_allclose(list(theirs.values()), list(ours.values()), rtol=1e-5)
@@ -264,14 +264,14 @@ def test_the_gpus_code_trains_and_extracts_as_numpy_does(exp, tmp_path):
     for name, options in {"numpy": [], "torch": device}.items():
         ubm, extractor = (tmp_path if options else exp) / "ubm", tmp_path / name / "extractor"
         call("steps/train_extractor.py", *options, "--ivector-dim", 3, "--num-iters", 1, ubm, features, extractor)
-        call("steps/extract_ivectors.py", *options, extractor, features, tmp_path / name / "vectors")
+        call("steps/extract_vectors.py", *options, extractor, features, tmp_path / name / "vectors")
     ours, torchs = (list(arrays(tmp_path / name / "vectors/ivector.scp").values()) for name in ("numpy", "torch"))
     np.testing.assert_allclose(torchs, ours, atol=5e-3)
 
 
 def test_a_gpu_is_asked_of_the_runner(exp, tmp_path):
     refusing = runner(tmp_path, 'echo "$@" >&2; exit 1')
-    command = ["steps/extract_ivectors.py", "--device", "cuda", "--cmd", refusing, exp / "extractor", exp / "mfcc/w20"]
+    command = ["steps/extract_vectors.py", "--device", "cuda", "--cmd", refusing, exp / "extractor", exp / "mfcc/w20"]
     assert "--gpu 1" in call(*command, tmp_path / "out", ok=False).stderr
 
 

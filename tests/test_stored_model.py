@@ -1,37 +1,66 @@
 """Models of every format so far still open and score alike. tests/make_stored_model.py says how they are made."""
 
 import dataclasses
+import importlib.util
 import json
+import pkgutil
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT, call
+from conftest import ROOT, call, require
 
 import lidkit
 from lidkit.backends.layers import Chain
 from lidkit.features import vad
-from lidkit.frontends.protocol import Frames, FrontEnd
+from lidkit.frontends.protocol import MAIN, Frames, FrontEnd, sufficient_statistics
 from lidkit.io import models
+from lidkit.model import Model
 
-FOLDERS = [ROOT / "tests/stored" / f"format{number}" for number in (1, 2)]
+STORED = ROOT / "tests/stored"
+FOLDERS = [STORED / f"format{number}" for number in range(1, models.FORMAT + 1)]
+KINDS = ("", "-adapted", "-whisper", "-wav2vec2")
+NAMES = [f"{folder.name}{kind}" for folder in FOLDERS[1:] for kind in KINDS]
 
 
-@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
-def test_a_stored_model_gives_its_stored_answer(folder):
-    expected = json.loads((folder / "expected.json").read_text())
-    answer = lidkit.load(folder).identify(folder / "clip.wav", open_set=True, gate=False)
-    exact = folder != FOLDERS[0]  # format 1's answer was stored under the speech detector that one loud moment blinds
+@pytest.mark.parametrize("name", ["format1", pytest.param("format1-whisper", marks=pytest.mark.slow), *NAMES])
+def test_a_stored_model_gives_its_stored_answer(name):
+    require(not name.endswith("wav2vec2") or importlib.util.find_spec("transformers"), "needs the torch extra")
+    expected = json.loads((STORED / name / "expected.json").read_text())
+    clip = STORED / ("format1" if name == "format1" else "format2") / "clip.wav"
+    answer = lidkit.load(STORED / name).identify(clip, open_set=True, gate=False)
+    exact = not name.startswith(
+        "format1"
+    )  # its answers were stored under the speech detector that a loud moment blinds
+    rounded = name.endswith("whisper")  # processors round its 8-bit products differently
     assert list(answer.posteriors) == list(expected["posteriors"])
-    assert answer.posteriors == pytest.approx(expected["posteriors"], abs=1e-3 if exact else 0.05)
+    assert answer.posteriors == pytest.approx(
+        expected["posteriors"], abs=(0.01 if rounded else 1e-3) if exact else 0.05
+    )
     assert answer.speech_seconds == pytest.approx(expected["speech_seconds"], abs=0.02 if exact else 0.2)
 
+
+@pytest.mark.parametrize("folder", FOLDERS[1:], ids=lambda folder: folder.name)
+def test_a_stored_model_on_supplied_vectors_gives_its_stored_scores(folder):
+    model = models.load(folder := Path(f"{folder}-vectors") / "model.json", Model)
+    expected = json.loads(folder.with_name("expected.json").read_text())["scores"]
+    assert model.score_vectors({"x": (np.eye(4)[:1], np.full(1, 10.0))})[0][0] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("folder", FOLDERS[:2], ids=lambda folder: folder.name)
+def test_a_stored_front_end_opens_alone(folder):
     front_end = models.load(folder / "pretrained.json", FrontEnd)
-    summary = front_end.summarize(
-        {"pretrained": Frames(np.array([[[2.0]], [[4.0]]]), 2)}
-    )  # mean 3; one feature, so no deviation
-    vectors, seconds = front_end.vectors(summary[None])
-    assert (vectors.tolist(), seconds.tolist()) == ([[1, -0.5]], [2])
+    frames = Frames(np.array([[2.0], [4.0]]), 2, layers=1)  # mean 3; one feature, so no deviation
+    vectors, seconds = front_end.vectors(sufficient_statistics(front_end.pooling, frames)[None])
+    assert (front_end.stream, vectors.tolist(), seconds.tolist()) == (MAIN, [[1, -0.5]], [2])
+
+
+def test_lidkits_own_classes_are_stored_without_their_modules_and_are_where_the_table_says():
+    for folder in STORED.glob(f"format{models.FORMAT}*"):
+        assert "lidkit." not in (folder / "model.json").read_text()
+    for name, path in models._PATHS.items():
+        assert f"{pkgutil.resolve_name(path).__module__}:{name}" == path
 
 
 def test_format_1_scores_exactly_as_it_did_with_its_own_speech_detector(monkeypatch):

@@ -19,11 +19,20 @@ def torch():
 @pytest.fixture(scope="session")
 def networks(torch, tmp_path_factory):
     """The folder of their folders. What is exported from them is cached there too."""
-    import transformers as hf
     from huggingface_hub import constants
 
+    make_networks(root := tmp_path_factory.mktemp("networks"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_ASSETS_CACHE", str(root / "cache"))
+        patch.setattr(constants, "HF_ASSETS_CACHE", str(root / "cache"))
+        yield root
+
+
+def make_networks(root):
+    import torch
+    import transformers as hf
+
     torch.manual_seed(0)
-    root = tmp_path_factory.mktemp("networks")
     heads = {"encoder_attention_heads": 2, "decoder_attention_heads": 2, "encoder_ffn_dim": 32, "decoder_ffn_dim": 32}
     ids = {"vocab_size": 12, "pad_token_id": 0, "bos_token_id": 0, "eos_token_id": 0, "decoder_start_token_id": 1}
     for name, kind, bins, dtype in [
@@ -51,11 +60,6 @@ def networks(torch, tmp_path_factory):
         hf.Wav2Vec2FeatureExtractor().save_pretrained(root / name)
     hf.Wav2Vec2BertModel(hf.Wav2Vec2BertConfig(**sizes)).save_pretrained(root / "w2v-bert")
     hf.SeamlessM4TFeatureExtractor().save_pretrained(root / "w2v-bert")
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HF_ASSETS_CACHE", str(root / "cache"))
-        patch.setattr(constants, "HF_ASSETS_CACHE", str(root / "cache"))
-        yield root
 
 
 def sound(seconds, seed=0, pitch=440, rate=RATE):

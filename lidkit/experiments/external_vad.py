@@ -10,7 +10,7 @@ import numpy as np
 from lidkit.errors import LidkitError, some
 from lidkit.features import augment
 from lidkit.features.mfcc import Mfcc
-from lidkit.features.speech import Gaps
+from lidkit.features.speech import NO_GAPS, Gaps
 from lidkit.io import models
 from lidkit.io.archive import ArchiveWriter, read_vector
 from lidkit.io.audio import read_utterances
@@ -33,7 +33,9 @@ def stretches(speech: np.ndarray, step: float) -> np.ndarray:
     return step * np.flatnonzero(np.diff(speech, prepend=False, append=False)).reshape(-1, 2)
 
 
-def frame_decisions(spoken: np.ndarray, frames: int, mfcc: Mfcc, speed: float, gaps: Gaps) -> np.ndarray:
+def frame_decisions(
+    spoken: np.ndarray, frames: int, mfcc: Mfcc, speed: float = 1.0, gaps: Gaps = NO_GAPS
+) -> np.ndarray:
     """(frames,) booleans: whether each frame's centre lies in a stretch. The stretches may overlap.
 
     They are in the time of the unperturbed audio, which a copy runs through at its `speed`.

@@ -18,7 +18,6 @@ from lidkit.features.resample import resample
 from lidkit.features.vad import speech_frames
 
 MAX_SAMPLE = 1e12  # the powers of larger samples overflow
-NO_GAPS = "none"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +38,12 @@ class Gaps:
         return cls(pairs[pairs[:, 0] < pairs[:, 1]] / rate)
 
     @classmethod
-    def parse(cls, text: str = NO_GAPS) -> "Gaps":
+    def parse(cls, text: str) -> "Gaps":
         """From a value of the table utt2gaps, which has each gap's start and end."""
-        return cls(np.array([] if text == NO_GAPS else text.split(), float).reshape(-1, 2))
+        return cls(np.array([] if text == "none" else text.split(), float).reshape(-1, 2))
 
     def __str__(self) -> str:
-        return " ".join(f"{time:.6f}" for time in self.times.ravel()) or NO_GAPS
+        return " ".join(f"{time:.6f}" for time in self.times.ravel()) or "none"
 
     @property
     def lengths(self) -> np.ndarray:
@@ -65,13 +64,16 @@ class Gaps:
         return times + dropped[np.searchsorted(self.times[:, 0] - dropped[:-1], times, "right")]
 
 
+NO_GAPS = Gaps(np.empty((0, 2)))
+
+
 @dataclass(frozen=True, eq=False)
 class Speech:
     """An utterance without its gaps."""
 
     samples: Long  # (samples,) on the 16-bit scale
     rate: int
-    gaps: Gaps
+    gaps: Gaps = NO_GAPS
     features: Any = None  # where they were stored beforehand: what the source would make of the samples
 
     @classmethod
@@ -81,7 +83,7 @@ class Speech:
         return cls(audio, rate, gaps)
 
     @classmethod
-    def stored(cls, features: Any, gaps: Gaps) -> "Speech":
+    def stored(cls, features: Any, gaps: Gaps = NO_GAPS) -> "Speech":
         return cls(np.empty(0, np.float32), RATE, gaps, features)
 
     def at(self, rate: int) -> Long:

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from lidkit.features.speech import Gaps, Speech
+from lidkit.features.speech import Speech
 from lidkit.features.vad import FRAME
 from lidkit.frontends.statistics import Statistics, extract
 from lidkit.identify.answers import Stretch
@@ -30,7 +30,7 @@ def steps(model: Model, samples: np.ndarray) -> Iterator[tuple[tuple[float, floa
     for start, end in _divide(samples, rate, PIECE_SECONDS):
         piece = samples[round(start * rate) : round(end * rate)]
         times = _divide(piece, rate, STEP_SECONDS)
-        found = list(extract(model.front_ends, Speech(piece, rate, Gaps.parse()), steps=times))
+        found = list(extract(model.front_ends, Speech(piece, rate), steps=times))
         if any(statistics[0] for step in found for statistics in step):
             yield from zip(((start + first, start + last) for first, last in times), found, strict=True)
 

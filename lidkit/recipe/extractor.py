@@ -13,7 +13,7 @@ import numpy as np
 
 from lidkit.data.speakers import hashed
 from lidkit.errors import LidkitError
-from lidkit.features.speech import Gaps, Speech
+from lidkit.features.speech import Speech
 from lidkit.frontends import devices
 from lidkit.frontends.ivector import sizes, variability
 from lidkit.frontends.ivector.trainer import Trainer
@@ -51,7 +51,7 @@ class StoredStatistics:
             count = math.ceil(len(features) / self.longest)
             edges = [len(features) * number // count / rate for number in range(count + 1)] if count > 1 else [0, -1]
             cuts = [Cut(utterance.utterance, *ends) for ends in itertools.pairwise(edges)]
-            found = extract([self.front_end], Speech.stored(features, Gaps.parse()), cuts, device)
+            found = extract([self.front_end], Speech.stored(features), cuts, device)
             yield from ((cut, row) for cut, (row,) in zip(cuts, found, strict=True) if row[0])
 
     def rows(self, device: str) -> Iterator[np.ndarray]:

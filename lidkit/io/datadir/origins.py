@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lidkit.features import augment
-from lidkit.features.speech import Gaps
+from lidkit.features.speech import NO_GAPS, Gaps
 from lidkit.io.archive import archive_path
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.datafiles import JOINT, out_of_speaker_order
@@ -42,7 +42,7 @@ def cuts_of(data: DataDir) -> dict[str, Cut]:
 
 def gaps_of(data: DataDir, utterance: str) -> Gaps:
     """What the gate has dropped from an utterance, if the directory says that it dropped anything."""
-    return Gaps.parse(data.extra[GAPS][utterance]) if utterance in data.extra.get(GAPS, {}) else Gaps.parse()
+    return Gaps.parse(data.extra[GAPS][utterance]) if utterance in data.extra.get(GAPS, {}) else NO_GAPS
 
 
 def duration_of(condition: str) -> float:
