@@ -21,10 +21,10 @@ import numpy as np
 import pandas as pd
 
 from lidkit import script
-from lidkit.backends.adaptation import DEFAULTS, Settings
-from lidkit.backends.label_errors import deal_speakers
+from lidkit.backends.adaptation import DEFAULTS, MapSettings
 from lidkit.backends.registry import BACKENDS
-from lidkit.backends.training import Examples, fit_calibrated
+from lidkit.backends.training import Examples, fit_twice
+from lidkit.data.split import deal_speakers
 from lidkit.evaluation.metrics import Trials
 from lidkit.model import FinalFusion, Model
 from lidkit.recipe import adapt
@@ -60,14 +60,14 @@ def trials(model: Model, languages: list[str], *parts: Clips) -> Trials:
 
 def retrained(model: Model, exp: Path, clips: Clips, languages: list[str]) -> Model:
     """As stages 6 and 7 would make it, with a fifth of the clips' speakers among the development set."""
-    held, systems, scores = deal_speakers(about(clips), about(clips)) == 0, [], []
+    held, systems, scores = deal_speakers(about(clips).labels, about(clips).speakers) == 0, [], []
     for system in model.systems:
         train, dev = (read_examples(exp / "vectors" / system.front_end / name, languages) for name in ("train", "dev"))
         train, dev = train.usable() + clips[system.front_end][~held], dev.usable() + clips[system.front_end][held]
         name, options = BACKENDS[system.name.removeprefix(f"{system.front_end}_")]
-        backend, scored = fit_calibrated(resolve_name(name)(**options), train, dev, languages, "all", train + dev)
+        first, backend = fit_twice(resolve_name(name)(**options), train, dev, languages, "all", train + dev)
         systems.append(replace(system, backend=backend))
-        scores.append(scored[plain := ~dev.perturbed])
+        scores.append(first(dev.vectors, dev.seconds)[plain := ~dev.perturbed])
     final = FinalFusion.fit(languages, np.array(scores), dev.labels[plain], dev.seconds[plain], dev.speakers[plain])
     return replace(model, systems=systems, final=final)
 
@@ -114,7 +114,7 @@ def measure(args: argparse.Namespace, model: Model, corpus: Clips, own: Clips, l
     return rows
 
 
-def variants(text: str) -> dict[str, Settings]:
+def variants(text: str) -> dict[str, MapSettings]:
     changes = {word: dict(pair.split("=") for pair in word.split(",")) for word in text.split()}
     return {word: DEFAULTS._replace(**{k: float(v) for k, v in pairs.items()}) for word, pairs in changes.items()}
 

@@ -19,11 +19,11 @@ from typing import Any
 import numpy as np
 
 from lidkit import script
-from lidkit.backends.base import numbered, speaker_folds
+from lidkit.backends.base import numbered
 from lidkit.backends.exemplar import ExemplarClassifier
 from lidkit.backends.fusion import cross_entropy, fit_regularized
-from lidkit.backends.linear import GaussianClassifier
-from lidkit.backends.mapping import MappingClassifier
+from lidkit.backends.linear import GaussianClassifier, MappingClassifier
+from lidkit.data.split import speaker_folds
 from lidkit.evaluation.metrics import detection_llrs
 from lidkit.frontends import projected
 from lidkit.frontends.ivector.supervector import SupervectorScores, supervectors

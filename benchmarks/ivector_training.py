@@ -19,10 +19,11 @@ import numpy as np
 from deep_ivectors import figures
 
 from lidkit import script
-from lidkit.backends.base import numbered, speaker_folds
+from lidkit.backends.base import numbered
 from lidkit.backends.fusion import fit_regularized
 from lidkit.backends.linear import GaussianClassifier
 from lidkit.data import cuts
+from lidkit.data.split import speaker_folds
 from lidkit.frontends.ivector import gmm, sizes
 from lidkit.frontends.ivector.pooling import Ubm
 from lidkit.frontends.ivector.variability import POSTERIOR_SCALE, RIDGE, TotalVariability, objective

@@ -17,7 +17,7 @@ import lidkit
 from lidkit import script
 from lidkit.backends.fusion import fit_regularized
 from lidkit.backends.linear import GaussianClassifier
-from lidkit.backends.training import Examples, fit_calibrated
+from lidkit.backends.training import Examples, fit_twice
 from lidkit.evaluation.metrics import Trials
 from lidkit.recipe.backend_steps import DEV_SHARE
 from lidkit.recipe.vector_dirs import read_examples
@@ -44,8 +44,8 @@ def score(front_ends: list[Sets], utterances: set[str], languages: list[str]) ->
     for *learning, test in front_ends:
         train, dev = (part[np.array([name.split("@")[0] in utterances for name in part.names])] for part in learning)
         train = train.usable()
-        backend, scores = fit_calibrated(GaussianClassifier(), train, dev, languages, "all", refit_on=train + dev)
-        dev_scores.append(scores)
+        first, backend = fit_twice(GaussianClassifier(), train, dev, languages, "all", refit_on=train + dev)
+        dev_scores.append(first(dev.vectors, dev.seconds))
         test_scores.append(backend(test.vectors, test.seconds))
     plain = ~dev.perturbed
     fusion = fit_regularized(np.array(dev_scores)[:, plain], dev.labels[plain], dev.seconds[plain], dev.speakers[plain])

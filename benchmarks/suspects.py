@@ -14,7 +14,6 @@ from pathlib import Path
 import numpy as np
 
 from lidkit import script
-from lidkit.backends import label_errors
 from lidkit.backends.training import Examples
 from lidkit.io.tables import read_list
 from lidkit.recipe import suspects, systems
@@ -32,8 +31,9 @@ def found(front_ends: list[tuple[Examples, np.ndarray]], languages: int, seed: i
         labels = (examples.labels + [shifts.get(speaker, 0) for speaker in examples.speakers]) % languages
         examples = dataclasses.replace(examples, labels=labels)
         judged = examples[~examples.perturbed]
-        scores.append(label_errors.held_out_scores(examples[sets != "test"], judged, languages, shrinkage))
-    wrong = np.isin(judged.speakers, moved)[np.argsort(-label_errors.doubts(np.mean(scores, axis=0), judged.labels))]
+        scores.append(suspects.held_out_scores(examples[sets != "test"], judged, languages, shrinkage))
+    errors = suspects.label_error_scores(np.mean(scores, axis=0), judged.labels)
+    wrong = np.isin(judged.speakers, moved)[np.argsort(-errors)]
     return wrong[: int(HEAD * len(wrong))].sum() / wrong.sum()
 
 
@@ -45,11 +45,12 @@ def main() -> None:
     args = parser.parse_args()
 
     languages = sorted(read_list(args.exp / "../data/sets/targets"))
-    everything = [suspects.read_whole(folder, languages) for folder in suspects.witnesses(args.exp / systems.TABLE)]
+    folders = suspects.vector_folders(args.exp / systems.TABLE)
+    everything = [suspects.read_whole(folder, languages) for folder in folders]
     untested = [(examples[sets != "test"], sets[sets != "test"]) for examples, sets in everything]
     cases = [("train, dev", untested, float(word)) for word in args.shrinkages.split()]
     print(f"| Sets | Shrinkage | In the first {HEAD:.0%}, % | Range over {args.draws} draws |\n|---|--:|--:|--:|")
-    for name, front_ends, shrinkage in [*cases, ("all", everything, label_errors.SHRINKAGE)]:
+    for name, front_ends, shrinkage in [*cases, ("all", everything, suspects.SHRINKAGE)]:
         shares = [100 * found(front_ends, len(languages), seed, shrinkage) for seed in range(args.draws)]
         print(f"| {name} | {shrinkage} | {np.mean(shares):.0f} | {min(shares):.0f} to {max(shares):.0f} |", flush=True)
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lidkit.backends.fusion import Fusion, fit_regularized
-from lidkit.backends.open_set import OutOfSet, Witnesses
-from lidkit.backends.smoothing import PosteriorSmoothing
+from lidkit.backends.fusion import Fusion, PosteriorSmoothing, fit_regularized
+from lidkit.backends.open_set import OutOfSet
 from lidkit.backends.trained import Backend
 from lidkit.errors import LidkitError
 from lidkit.features.resample import resample
@@ -20,7 +19,7 @@ Vectors = dict[str, tuple[np.ndarray, np.ndarray]]  # by front end: (segments, R
 
 @dataclass(frozen=True, eq=False)
 class FinalFusion:
-    """The last stage: several systems' scores to closed-set and open-set log-likelihoods."""
+    """A model's last stage, which turns several systems' scores into closed-set and open-set log-likelihoods."""
 
     languages: list[str]
     fusion: Fusion
@@ -36,26 +35,26 @@ class FinalFusion:
         seconds: np.ndarray,
         speakers: np.ndarray,
         others: np.ndarray | None = None,
-        shares: np.ndarray | None = None,
+        shares: np.ndarray | float = 0.0,
     ) -> "FinalFusion":
-        """From calibrated (systems, segments, languages) scores of held-out speakers, and (segments,) of the rest.
+        """Fit to calibrated (systems, segments, languages) scores of held-out speakers.
 
-        `others`, (systems, segments), and `shares`, (systems,), are those of each back end's `Others`.
+        `others`, (systems, segments), are the scores for other languages, and `shares`, (systems,), `Others.share`.
         """
         fusion = fit_regularized(scores, labels, seconds, speakers)
         fused = fusion(scores, seconds)
-        witnesses = None if others is None else Witnesses(scores, others)
-        out_of_set = OutOfSet.fit(fused, labels, seconds, witnesses, shares)
-        return cls(languages, fusion, out_of_set, PosteriorSmoothing.fit(fused, labels, seconds, speakers))
+        others = np.full(scores.shape[:2], np.nan) if others is None else others
+        out_of_set = OutOfSet.fit(fused, labels, seconds, scores, others, shares)
+        return cls(languages, fusion, out_of_set, PosteriorSmoothing.fit(fused, labels, speakers))
 
     def __call__(
         self, scores: np.ndarray, seconds: np.ndarray, others: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        """(systems, segments, languages) and twice (systems, segments) -> (segments, languages) and (segments,)."""
+        """Return (segments, languages) and out-of-set (segments,) log-likelihoods. `seconds` is (systems, segments)."""
         duration = seconds.mean(axis=0)
         fused = self.fusion(scores, duration)
-        witnesses = None if others is None else Witnesses(scores, others)
-        out = self.out_of_set(fused, duration, witnesses) if self.out_of_set else None
+        others = np.full(scores.shape[:2], np.nan) if others is None else others
+        out = self.out_of_set(fused, duration, scores, others) if self.out_of_set else None
         return self.smoothing(fused) if self.smoothing else fused, out
 
 

@@ -27,8 +27,8 @@ def main() -> None:
     front_end = args.vectors.absolute().name
     rows = systems.read(args.table) if args.table else systems.pairs([front_end], args.backends.split())
     ours = [row for row in rows if row.front_end == front_end]
-    plans = {row.trained(args.exp): backend_steps.Plan.of(row.backend, args) for row in ours}
-    backend_steps.train(plans, args.vectors / "train", args.vectors / "dev", args)
+    specs = {row.trained(args.exp): backend_steps.BackendSpec.of(row.backend, args) for row in ours}
+    backend_steps.train(specs, args.vectors / "train", args.vectors / "dev", args)
     backend_steps.apply({row.trained(args.exp): row.scores(args.exp).parent for row in ours}, args.vectors / "test")
 
 

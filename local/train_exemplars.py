@@ -20,7 +20,8 @@ def main() -> None:
     parser.add_argument("--encoder", choices=[*ENCODERS, "none"], default="cosine", help="none is the SVM alone")
     backend_steps.add_arguments_for_one(parser)
     args = parser.parse_args()
-    backend_steps.train({args.out: backend_steps.Plan.of(f"exemplar_{args.encoder}", args)}, args.train, args.dev, args)
+    spec = backend_steps.BackendSpec.of(f"exemplar_{args.encoder}", args)
+    backend_steps.train({args.out: spec}, args.train, args.dev, args)
 
 
 if __name__ == "__main__":

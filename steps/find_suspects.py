@@ -33,7 +33,7 @@ def main() -> None:
     parser.add_argument("exp", type=Path, help="a run's folder, with systems.tsv and vectors/")
     args = parser.parse_args()
 
-    folders = [folder.resolve() for folder in suspects.witnesses(args.exp / systems.TABLE)]
+    folders = [folder.resolve() for folder in suspects.vector_folders(args.exp / systems.TABLE)]
     files = [[path for name in SETS for path in vector_dirs.vector_files(folder / name)] for folder in folders]
     inputs = [args.sets / "targets", *(path for name in SETS for path in table_files(args.sets / name))]
     inputs += [path for paths in files for path in paths]

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from lidkit import script
+from lidkit.data.languages import check_labels
 from lidkit.errors import LidkitError, some
 from lidkit.evaluation import scoring
 from lidkit.io.scores import OUT_COLUMN, ScoreTable
@@ -69,7 +70,7 @@ def main() -> None:
     scoring.check_table(table, key.values())
     others = set(key.values()) - set(table.languages)
     if not args.out_of_set and others != {OUT_COLUMN}:
-        scoring.check_labels(table.languages, key.values(), args.utt2lang, "give --language-map; if not, --out-of-set.")
+        check_labels(table.languages, key.values(), args.utt2lang, "give --language-map; if not, --out-of-set.")
     trials, segments = scoring.trials_of(table, key)
     if len(segments) < len(key):
         log.info(f"closed set: leaving out {len(key) - len(segments)} segments in {some(sorted(others))}")

@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument("--type", choices=BACKENDS, default="gaussian", help="the back end")
     backend_steps.add_arguments_for_one(parser)
     args = parser.parse_args()
-    backend_steps.train({args.out: backend_steps.Plan.of(args.type, args)}, args.train, args.dev, args)
+    backend_steps.train({args.out: backend_steps.BackendSpec.of(args.type, args)}, args.train, args.dev, args)
 
 
 if __name__ == "__main__":

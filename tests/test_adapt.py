@@ -15,7 +15,7 @@ from lidkit.backends.class_moments import ClassStatistics
 from lidkit.backends.linear import GaussianClassifier
 from lidkit.backends.registry import BACKENDS
 from lidkit.backends.trained import Backend
-from lidkit.backends.training import Examples, fit_calibrated
+from lidkit.backends.training import Examples, fit_twice
 from lidkit.evaluation.metrics import Trials
 from lidkit.io.datadir import DataDir
 from lidkit.model import FinalFusion, Model, System
@@ -37,7 +37,8 @@ def speech(labels, count, seed, means=MEANS):
 
 def trained(backend="gaussian", count=4):
     train, dev, (name, options) = speech(range(count), 60, 0), speech(range(count), 30, 1), BACKENDS[backend]
-    fitted, scores = fit_calibrated(resolve_name(name)(**options), train, dev, LANGUAGES[:count], "all", None)
+    fitted = fit_twice(resolve_name(name)(**options), train, dev, LANGUAGES[:count], "all", None)[1]
+    scores = fitted(dev.vectors, dev.seconds)
     system = System("x", "f", replace(fitted, statistics=ClassStatistics.of(train.vectors, train.labels)))
     return Model(
         ["f"], [], [system], FinalFusion.fit(fitted.languages, scores[None], dev.labels, dev.seconds, dev.speakers)
@@ -54,7 +55,7 @@ def test_a_gaussian_back_end_becomes_that_of_the_pooled_means():
     backend = Backend(
         list("abc"), [scorer], [0], statistics=(statistics := ClassStatistics.of(old.vectors, old.labels))
     )
-    adapted = backend_adaptation.adapt(backend, clips, list("abc"), backend_adaptation.Settings(known=40))
+    adapted = backend_adaptation.adapt(backend, clips, list("abc"), backend_adaptation.MapSettings(known=40))
     both = old + clips
     points = statistics.first(both.vectors)
     means = np.array([points[both.labels == label].mean(axis=0) for label in range(3)])

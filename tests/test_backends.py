@@ -11,15 +11,15 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import GroupKFold
 from sklearn.utils.estimator_checks import check_estimator
 
-from lidkit.backends.base import speaker_folds
 from lidkit.backends.class_moments import ClassMoments
 from lidkit.backends.encoding import ENCODERS, Encoding, sparse_codes
-from lidkit.backends.exemplar import ExemplarClassifier, ExemplarEncoder
+from lidkit.backends.exemplar import ExemplarClassifier, fit_templates
 from lidkit.backends.layers import Chain, unit_length
 from lidkit.backends.linear import CosineClassifier, GaussianClassifier, LogisticClassifier
 from lidkit.backends.plda import PldaClassifier
 from lidkit.backends.trained import Backend
-from lidkit.backends.training import Examples, fit_calibrated
+from lidkit.backends.training import Examples, fit_twice
+from lidkit.data.split import speaker_folds
 from lidkit.errors import LidkitError
 from lidkit.io.datadir import DataDir
 from lidkit.recipe.vector_dirs import read_vectors
@@ -40,7 +40,6 @@ def clouds(count, classes=3, dim=6, seed=0):
         PldaClassifier(),
         LogisticClassifier(1e-3),
         ExemplarClassifier("gaussian", exemplars=2),  # more only split the checks' two-dimensional blobs
-        ExemplarEncoder(),
     ],
     ids=lambda estimator: type(estimator).__name__,
 )
@@ -76,8 +75,8 @@ def test_sparse_codes_are_the_lassos():
 
 def test_templates_are_each_languages_centres():
     points = np.array([[0, 1], [0, -1], [10, 2], [10, -2], [50, 3], [50, -3], [90, 3], [90, -3.0]]) * [1, 0.1]
-    encoding = ExemplarEncoder(exemplars=2, random_state=1).fit(points, [0] * 4 + [1] * 4).encoding_
-    assert sorted(zip(encoding.templates[..., 0].ravel(), encoding.spreads.ravel().round(6), strict=True)) == [
+    templates, spreads = fit_templates(points, np.repeat([0, 1], 4), size=2, seed=1)
+    assert sorted(zip(templates[..., 0].ravel(), spreads.ravel().round(6), strict=True)) == [
         (0, 0.1), (10, 0.2), (50, 0.3), (90, 0.3)
     ]  # fmt: skip
 
@@ -184,6 +183,6 @@ def test_a_refit_keeps_the_settings_that_its_calibration_was_made_for(estimator,
 
     for module in ("linear", "exemplar"):
         monkeypatch.setattr(f"lidkit.backends.{module}.cross_validate", search)
-    once, refitted = (fit_calibrated(estimator, both[:60], both[60:], list("abc"), "all", on)[0] for on in (None, both))
+    once, refitted = (fit_twice(estimator, both[:60], both[60:], list("abc"), "all", on)[1] for on in (None, both))
     assert set(searched) == {60}
     assert not np.allclose(once(vectors, both.seconds), refitted(vectors, both.seconds))

@@ -14,7 +14,7 @@ from lidkit.backends.encoding import ENCODERS
 from lidkit.backends.exemplar import ExemplarClassifier
 from lidkit.backends.fusion import cross_entropy, fit_focal
 from lidkit.backends.probabilities import log_posteriors
-from lidkit.backends.score_backend import DiscriminativeGaussian, ZtNorm
+from lidkit.backends.score_backend import DiscriminativeGaussian, zt_norm
 from lidkit.evaluation.comparison import Resampling
 from lidkit.evaluation.metrics import Trials, convex_hull_eer
 from lidkit.experiments import exemplars, gains, papers, window_tables, windows
@@ -42,19 +42,20 @@ def front_ends(tmp_path_factory):
     )
 
 
-@pytest.mark.parametrize("estimator", [ZtNorm(), DiscriminativeGaussian()], ids=str)
-def test_scikit_learns_checks(estimator):
-    assert sum(result["status"] == "passed" for result in check_estimator(estimator)) > 35
+def test_scikit_learns_checks():
+    assert sum(result["status"] == "passed" for result in check_estimator(DiscriminativeGaussian())) > 35
 
 
 def test_zt_norm_by_hand():
-    norm = ZtNorm().fit([[0, 0, 10, -1], [2, 4, 20, 1]])  # means 1, 2, 15, 0; deviations 1, 2, 5, 1
-    np.testing.assert_allclose(norm.transform([[2, 4, 20, 5]]), [np.array([-1, -1, -1, 3]) / np.sqrt(3)])
-    np.testing.assert_array_equal(norm.transform([[1, 2, 15, 0]]), 0)
+    development = np.array([[0, 0, 10, -1], [2, 4, 20, 1]])  # means 1, 2, 15, 0; deviations 1, 2, 5, 1
+    first, second = zt_norm(np.array([[2, 4, 20, 5], [1, 2, 15, 0]]), development)
+    np.testing.assert_allclose(first, np.array([-1, -1, -1, 3]) / np.sqrt(3))
+    np.testing.assert_array_equal(second, 0)
 
 
 def test_zt_norm_keeps_the_size_of_two_languages_scores():
-    np.testing.assert_allclose(ZtNorm().fit([[-1, -1], [1, 1]]).transform([[1, 0], [6, 0]]), [[0.5, -0.5], [3, -3]])
+    normalised = zt_norm(np.array([[1, 0], [6, 0]]), np.array([[-1, -1], [1, 1]]))
+    np.testing.assert_allclose(normalised, [[0.5, -0.5], [3, -3]])
 
 
 def test_the_generative_back_end_by_hand_and_against_lda():
@@ -78,7 +79,8 @@ def test_mutual_information_training_reaches_the_discriminative_optimum():
 
 def test_the_back_end_survives_singular_scores_and_a_small_development_set():
     generator, labels = np.random.default_rng(0), np.arange(3000) % 13
-    scores = ZtNorm().fit_transform(generator.standard_normal((3000, 13)) + 2 * np.eye(13)[labels])
+    raw = generator.standard_normal((3000, 13)) + 2 * np.eye(13)[labels]
+    scores = zt_norm(raw, raw)
     assert np.linalg.matrix_rank(np.cov(scores.T)) == 12
 
     def loss(**options):
@@ -133,7 +135,7 @@ def test_the_papers_gains_are_those_in_their_text():
 
 def test_a_languages_only_speaker_is_never_held_out():
     labels, speakers = np.array([0, 0, 1, 1, 2, 2]), np.array(list("abcdee"))
-    assert np.sum(windows.development_folds(labels, speakers), axis=0).tolist() == [1, 1, 1, 1, 0, 0]
+    assert np.sum(windows.speaker_folds(labels, speakers), axis=0).tolist() == [1, 1, 1, 1, 0, 0]
 
 
 @pytest.mark.parametrize("lda", [True, False])

@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from lidkit.backends.fusion import Fusion, cross_entropy, fit_focal, fit_regularized
+from lidkit.backends.fusion import Fusion, PosteriorSmoothing, cross_entropy, fit_focal, fit_regularized
 from lidkit.backends.open_set import OutOfSet
-from lidkit.backends.smoothing import PosteriorSmoothing
 from lidkit.evaluation.metrics import Trials
 
 
@@ -95,7 +94,9 @@ def test_a_language_that_training_never_saw_scores_as_out_of_set():
     labels, seconds = generator.integers(6, size=2000), np.full(2000, 10.0)
     dev, test = (evidence(generator, labels, 4, languages=6)[:, :5] for _ in range(2))  # the sixth has no column
     known = labels < 5
-    out = OutOfSet.fit(dev[known], labels[known], seconds[known])(test, seconds)
+    nothing = np.full((1, 2000), np.nan)
+    fitted = OutOfSet.fit(dev[known], labels[known], seconds[known], dev[None, known], nothing[:, known])
+    out = fitted(test, seconds, test[None], nothing)
     rejected = out > test.max(axis=1) - np.log(5)
     assert rejected[~known].mean() > 0.85 and rejected[known].mean() < 0.15
 
@@ -109,7 +110,7 @@ def test_weights_grow_no_further_than_the_durations_that_were_heard():
     assert 2 * one < three == thirty
 
 
-def test_trust_by_hand():
+def test_posterior_smoothing_by_hand():
     # Odds of 3 keep three quarters of each likelihood, and take a quarter of their mean.
     mixed = PosteriorSmoothing(np.log([3, 3]))(np.log([[9.0, 1], [1, 1]]))
     np.testing.assert_allclose(np.exp(mixed), [[8, 2], [1, 1]])

@@ -8,9 +8,8 @@ from conftest import call
 from scipy.stats import multivariate_normal
 
 import lidkit
-from lidkit.backends.linear import GaussianClassifier
-from lidkit.backends.mapping import MappingClassifier
-from lidkit.backends.open_set import OutOfSet, Witnesses
+from lidkit.backends.linear import GaussianClassifier, MappingClassifier
+from lidkit.backends.open_set import OutOfSet
 from lidkit.backends.probabilities import log_mean_exp, log_posteriors
 from lidkit.backends.training import Examples, fit_twice
 from lidkit.io.datadir import DataDir
@@ -83,10 +82,10 @@ def test_without_good_evidence_the_shape_of_the_scores_decides(kind):
     # Odds that fall where the true language is struck: those of a system that scores that language lowest.
     said = -scores[None] if kind == "misleading" else scores[None]
     others = nothing if kind == "absent" else np.zeros((1, 400))
-    fitted = OutOfSet.fit(scores, dev.labels, dev.seconds, Witnesses(said, others))
+    fitted = OutOfSet.fit(scores, dev.labels, dev.seconds, said, others)
     assert (fitted.informed is not None) == (kind == "lost")
-    plain = OutOfSet.fit(scores, dev.labels, dev.seconds)(scores, dev.seconds)
-    np.testing.assert_allclose(fitted(scores, dev.seconds, Witnesses(said, nothing)), plain)
+    plain = OutOfSet.fit(scores, dev.labels, dev.seconds, said, nothing)(scores, dev.seconds, said, nothing)
+    np.testing.assert_allclose(fitted(scores, dev.seconds, said, nothing), plain)
 
 
 @pytest.mark.slow

@@ -11,8 +11,7 @@ import soundfile
 from conftest import call
 from tiny_networks import RATE, networks, sound, torch  # noqa: F401
 
-from lidkit.backends.linear import GaussianClassifier
-from lidkit.backends.mapping import MappingClassifier
+from lidkit.backends.linear import GaussianClassifier, MappingClassifier
 from lidkit.backends.probabilities import log_posteriors
 from lidkit.frontends.ivector.supervector import SupervectorScores
 from lidkit.frontends.kept import Kept

@@ -7,9 +7,8 @@ import pytest
 from conftest import call
 from test_evaluate import manual_commands
 
-from lidkit.backends import label_errors
 from lidkit.backends.training import Examples
-from lidkit.data.duplicates import twins
+from lidkit.data.duplicates import same_vectors
 from lidkit.evaluation.results import write_rows
 from lidkit.io.datadir import DataDir
 from lidkit.recipe import suspects
@@ -31,27 +30,26 @@ def test_a_speaker_with_a_wrong_label_comes_first_and_has_no_say_in_their_own_sc
     right = voices()
     moved = right.speakers == 59
     wrong = dataclasses.replace(right, labels=np.where(moved, 0, right.labels))
-    scores = label_errors.held_out_scores(wrong, wrong, 3)
-    assert (
-        moved[np.argsort(-label_errors.doubts(scores, wrong.labels))[:4]].all() and (scores[moved].argmax(1) == 2).all()
-    )
+    scores = suspects.held_out_scores(wrong, wrong, 3)
+    assert moved[np.argsort(-suspects.label_error_scores(scores, wrong.labels))[:4]].all()
+    assert (scores[moved].argmax(1) == 2).all()
     silenced = dataclasses.replace(wrong, vectors=wrong.vectors * ~moved[:, None])
-    assert label_errors.held_out_scores(silenced, wrong, 3)[moved] == pytest.approx(scores[moved])
+    assert suspects.held_out_scores(silenced, wrong, 3)[moved] == pytest.approx(scores[moved])
 
 
 def test_a_languages_only_speaker_is_not_judged():
     examples = voices(5)
-    doubts = label_errors.doubts(label_errors.held_out_scores(examples, examples, 3), examples.labels)
-    assert list(np.isnan(doubts)) == list(examples.labels == 2)
+    errors = suspects.label_error_scores(suspects.held_out_scores(examples, examples, 3), examples.labels)
+    assert list(np.isnan(errors)) == list(examples.labels == 2)
 
 
 @pytest.mark.parametrize("size", [1, 3, 8, 80])
-def test_twins_are_neither_one_speakers_clips_nor_chance_neighbours(size):
+def test_duplicate_vectors_are_neither_one_speakers_clips_nor_chance_neighbours(size):
     generator = np.random.default_rng(0)
     vectors = generator.normal(size=(1500, size))
     vectors[:, :2] += 5 * generator.normal(size=(150, 1)).repeat(10, axis=0)  # ten clips of each voice
     vectors[1400] = vectors[7] + 0.2 * generator.normal(size=size)
-    assert twins(vectors) == [(7, 1400)] * (size == 80)
+    assert same_vectors(vectors) == ([(7, 1400)] if size == 80 else [])
 
 
 def test_a_run_lists_every_utterance_and_reports_the_head(recipe):
@@ -65,7 +63,7 @@ def test_a_run_lists_every_utterance_and_reports_the_head(recipe):
 
 def test_a_wrong_test_label_and_a_copy_are_shown_and_move_no_other_score(recipe, tmp_path):
     sets = {name: DataDir.read(recipe / "data/sets" / name) for name in ("train", "dev", "test")}
-    arguments = sets, suspects.witnesses(recipe / "exp/systems.tsv"), ["english", "german", "thai"]
+    arguments = sets, suspects.vector_folders(recipe / "exp/systems.tsv"), ["english", "german", "thai"]
     before = suspects.table(*arguments)
     surest = [row for row in before if row["set"] == "test"][-1]
     sets["test"].utt2lang[surest["utterance"]] = "thai" if surest["label"] != "thai" else "german"

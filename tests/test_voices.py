@@ -6,7 +6,7 @@ import soundfile
 
 from lidkit.corpora import read_data, synthetic
 from lidkit.data.sets import make_sets
-from lidkit.data.voices import count_voices
+from lidkit.data.speakers import estimate_voices
 from lidkit.errors import LidkitError
 from lidkit.io.datadir import DataDir
 
@@ -32,7 +32,7 @@ def test_voices_are_counted_from_spectra(voices, least, most):
         generator.normal(size=(voices, 39))[np.arange(40) % voices] + 0.9 * generator.normal(size=(40, 39))
         for _ in range(4)
     ]
-    assert all(least <= count <= most for count in count_voices(spectra))
+    assert all(least <= count <= most for count in estimate_voices(spectra))
 
 
 def test_one_unnamed_voice_a_language_is_refused(tmp_path):

@@ -1,4 +1,4 @@
 """From one vector a segment to one score a language.
 
-`layers` and `encoding` apply trained back ends with NumPy alone. The other modules fit them, with scikit-learn.
+Classifiers are fitted with scikit-learn. What they leave is applied with NumPy alone, so `identify` starts quickly.
 """

@@ -4,49 +4,37 @@ A back end keeps the statistics of a Gaussian classifier of its training vectors
 the change in that classifier's scores is added to the back end's own, on its own scale, so the calibration holds.
 """
 
-from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from lidkit.backends.class_moments import ClassMoments, ClassStatistics
-from lidkit.backends.fusion import Fusion
+from lidkit.backends.fusion import voice_segments
 from lidkit.backends.layers import Affine, Chain, Layer, Sum, UnitLength
 from lidkit.backends.trained import Backend
 from lidkit.backends.training import Examples
 
 
-class Settings(NamedTuple):
-    """benchmarks/adapt.py compares other values."""
+class MapSettings(NamedTuple):
+    """The relevance factors and the shrinkage of the MAP adaptation. benchmarks/adapt.py compares other values."""
 
     known: float = 20  # the voices that a known language's old mean is worth
     new: float = 4  # and the centre of all languages, as a guess at a new one's mean
     shrinkage: float = 0.8  # of the covariance: a few voices say little of its narrow directions
 
 
-DEFAULTS = Settings()
+DEFAULTS = MapSettings()
 
 
 def widening(old: list[str], new: list[str]) -> np.ndarray:
-    """(old, new): takes values for some languages to values for more. Each further language gets their mean."""
+    """Make the (old, new) matrix that takes the old languages' values to the new. An added one gets their mean."""
     same = np.equal.outer(old, new)
     return np.where(same.any(axis=0), same, 1 / len(old))
 
 
-def widened(fusion: Fusion, widen: np.ndarray) -> Fusion:
-    return replace(fusion, offsets=fusion.offsets @ widen)
-
-
-def voice_weights(labels: np.ndarray, speakers: np.ndarray) -> np.ndarray:
-    """(segments,), which add up to 1 for each pair of a language and a speaker."""
-    voices = list(zip(labels.tolist(), speakers.tolist(), strict=True))
-    counts = Counter(voices)
-    return np.array([1 / counts[voice] for voice in voices])
-
-
-def guessed(backend: Backend) -> ClassStatistics | None:
-    """For a Gaussian back end that kept no statistics, those that its weights imply if its covariance was a sphere.
+def guess_statistics(backend: Backend) -> ClassStatistics | None:
+    """Guess the statistics of a Gaussian back end that kept none, from its weights and a spherical covariance.
 
     I-vectors come near that. It is good enough to follow a channel, but not to place a new language among the old.
     """
@@ -57,13 +45,15 @@ def guessed(backend: Backend) -> ClassStatistics | None:
     return None
 
 
-def adapt(backend: Backend, examples: Examples, languages: list[str], settings: Settings = DEFAULTS) -> Backend:
-    """The back end for `languages`, which include its own, and which the examples' labels number."""
+def adapt(backend: Backend, examples: Examples, languages: list[str], settings: MapSettings = DEFAULTS) -> Backend:
+    """Return the back end adapted to the examples, whose labels number `languages`. Those include its own."""
     assert backend.statistics
     first, old, widen = backend.statistics.first, backend.statistics.moments, widening(backend.languages, languages)
     points, known = first(examples.vectors.astype(np.float64)), np.isin(languages, backend.languages)
     worth = np.where(known, settings.known, settings.new)[:, None]
-    members = np.eye(len(languages))[examples.labels] * voice_weights(examples.labels, examples.speakers)[:, None]
+    members = np.eye(len(languages))[examples.labels]
+    for rows in voice_segments(examples.labels, examples.speakers):
+        members[rows] /= len(rows)  # each voice counts once
     means = (worth * (widen.T @ old.means) + members.T @ points) / (worth + members.sum(axis=0)[:, None])
     new = replace(old, means=means)
     before, after = old.log_likelihoods(settings.shrinkage), new.log_likelihoods(settings.shrinkage)
@@ -73,7 +63,7 @@ def adapt(backend: Backend, examples: Examples, languages: list[str], settings: 
     scales = [_slope(before(points), scorer(examples.vectors.astype(np.float64))) for scorer in backend.scorers]
 
     def plus(layer: Layer, mix: np.ndarray) -> Layer:
-        """With the change added, as mixed by a (languages, outputs) matrix."""
+        """Add the change in the scores to a layer, mixed by a (languages, outputs) matrix."""
         return Sum([layer, Chain([first, Affine(weights @ mix, offsets @ mix)])])
 
     count = len(languages)
@@ -84,11 +74,11 @@ def adapt(backend: Backend, examples: Examples, languages: list[str], settings: 
     # Scores for other languages count from the mean of its own, which has moved. An added language may be among them.
     others = backend.others if known.all() else None
     others = others and replace(others, scorer=plus(others.scorer, np.full((count, 1), -scales[-1] / count)))
-    calibration = backend.calibration and widened(backend.calibration, widen)
+    calibration = backend.calibration and replace(backend.calibration, offsets=backend.calibration.offsets @ widen)
     return Backend(languages, scorers, backend.durations, calibration, others, ClassStatistics(first, new))
 
 
 def _slope(gaussian: np.ndarray, own: np.ndarray) -> float:
-    """How far a scorer's (segments, languages) scores rise for each nat of the Gaussian classifier's."""
+    """Measure how far a scorer's (segments, languages) scores rise for each nat of the Gaussian classifier's."""
     gaussian = gaussian - gaussian.mean(axis=1, keepdims=True)
     return max(float(np.sum(gaussian * own) / max(np.sum(gaussian**2), 1e-12)), 0.0)

@@ -1,18 +1,19 @@
 """What the back ends share: scikit-learn's interface, and cross-validation over speakers."""
 
-import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from lidkit.backends.fusion import cross_entropy
 from lidkit.backends.layers import Affine, Layer
 from lidkit.backends.probabilities import log_posteriors
 from lidkit.backends.trained import Others
+from lidkit.data.split import speaker_folds
 
 FLOATS = [np.float64, np.float32]
 
@@ -38,16 +39,16 @@ class LanguageClassifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def others(self, vectors: np.ndarray | None) -> Others | None:
-        """Once fitted, its scores for other languages, if it has any. `vectors` (segments, R) are a sample of them."""
+        """Return its scorer of other languages, if it has one. `vectors` (segments, R) are a sample of them."""
         return None
 
     def settled(self) -> "LanguageClassifier":
-        """An unfitted copy, in which each setting that this fit chose for itself is fixed at that choice."""
+        """Return an unfitted copy, in which each setting that this fit chose for itself is fixed at that choice."""
         chosen = {name: getattr(self, f"{name}_", value) for name, value in self.get_params().items()}
         return type(self)(**chosen)
 
     def scores(self, X: Any) -> np.ndarray:
-        """(segments, classes), even for two classes."""
+        """Return (segments, classes) scores, even for two classes."""
         check_is_fitted(self)
         return self.scorer_(validate_data(self, X, dtype=FLOATS, reset=False))
 
@@ -64,36 +65,23 @@ class LanguageClassifier(ClassifierMixin, BaseEstimator):
 
 
 def numbered(names: Any) -> np.ndarray:
-    """Each name's place in sorted order. np.unique would sort every repeat too, slowly for Python's strings."""
+    """Number the names in sorted order. np.unique would sort every repeat too, slowly for Python's strings."""
     names = np.asarray(names).tolist()
     place = {name: number for number, name in enumerate(sorted(set(names)))}
     return np.array([place[name] for name in names])
 
 
 def one_against_rest(coefficients: np.ndarray, intercepts: np.ndarray) -> Affine:
-    """A linear model of scikit-learn's as a layer. For two classes it keeps only the second's row."""
+    """Make a layer of a scikit-learn linear model, which for two classes has only the second's row."""
     if len(coefficients) == 1:
         return Affine(np.vstack([-coefficients, coefficients]).T / 2, np.hstack([-intercepts, intercepts]) / 2)
     return Affine(coefficients.T, intercepts)
 
 
 def sample(labels: np.ndarray, limit: int) -> np.ndarray:
-    """The indices of about `limit` segments at most, with every language among them, and always the same."""
+    """Draw the indices of about `limit` segments at most, with every language among them, and always the same."""
     drawn = np.random.default_rng(0).permutation(len(labels))[:limit]
     return np.union1d(drawn, np.unique(labels, return_index=True)[1])
-
-
-def speaker_folds(labels: np.ndarray, speakers: np.ndarray, count: int) -> Iterator[np.ndarray]:
-    """Masks of held-out segments. Whole speakers are dealt out, and every language stays in training."""
-    if (count := min(count, np.bincount(labels).max(), len(np.unique(speakers)))) < 2:
-        return
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")  # it is then missing from some folds, harmlessly
-        folds = list(StratifiedGroupKFold(count).split(labels, labels, speakers))
-    for _, rows in folds:
-        held = np.isin(np.arange(len(labels)), rows)
-        if held.any() and len(np.unique(labels[~held])) == labels.max() + 1:
-            yield held
 
 
 def cross_validate(
@@ -103,15 +91,14 @@ def cross_validate(
     folds: int,
     limit: int,
 ) -> float:
-    """The candidate with the least cross-entropy on held-out speakers; the middle one if none can be held out.
+    """Choose the candidate with the least cross-entropy on held-out speakers; the middle one if none can be held out.
 
     `data` is vectors, labels and speakers, of which `limit` are used. `fit(vectors, labels)` gives one scorer
     for each candidate. Each is judged at its best scale, as calibration will follow.
     """
     chosen = sample(data[1], limit)
     vectors, labels, speakers = (array[chosen] for array in data)
-    masks = list(speaker_folds(labels, speakers, folds))
-    if not masks:
+    if not (masks := speaker_folds(labels, speakers, folds)):
         return candidates[len(candidates) // 2]
     scores = [[scorer(vectors[held]) for scorer in fit(vectors[~held], labels[~held])] for held in masks]
     truth = np.concatenate([labels[held] for held in masks])
@@ -120,13 +107,7 @@ def cross_validate(
 
 
 def _best_cross_entropy(scores: np.ndarray, labels: np.ndarray) -> float:
-    from scipy.optimize import minimize_scalar
-
+    """Return the loss of (segments, languages) scores at their best scale."""
     scores = scores - scores.mean(axis=1, keepdims=True)
     scores = scores / max(scores.std(), 1e-12)
-    weights = 1 / np.bincount(labels)[labels]
-
-    def loss(scale: float) -> float:
-        return -np.average(log_posteriors(scale * scores)[np.arange(len(labels)), labels], weights=weights)
-
-    return minimize_scalar(loss, bounds=(0, 10), method="bounded", options={"xatol": 0.01}).fun
+    return minimize_scalar(lambda x: cross_entropy(x * scores, labels)[0], bounds=(0, 10), options={"xatol": 0.01}).fun

@@ -1,4 +1,4 @@
-"""The means of classes and their shared covariance: all that a Gaussian classifier needs of its examples."""
+"""All that a Gaussian classifier needs of its examples."""
 
 from dataclasses import dataclass
 
@@ -11,6 +11,8 @@ CHUNK = 8192  # vectors at a time, so that no second copy of them all is made
 
 @dataclass(frozen=True)
 class ClassMoments:
+    """The mean of each class's vectors, and their shared covariance."""
+
     means: np.ndarray  # (classes, R)
     within: np.ndarray  # (R, R): the covariance about the class means
 
@@ -26,17 +28,17 @@ class ClassMoments:
         return cls(means, (scatter - means.T @ sums) / len(vectors))
 
     def shrunk(self, shrinkage: float) -> np.ndarray:
-        """The covariance, moved that share of the way to a sphere of the same total variance."""
+        """Return the (R, R) covariance, moved that share of the way to a sphere of the same total variance."""
         isotropic = max(np.trace(self.within) / len(self.within), 1e-6) * np.eye(len(self.within))
         return (1 - shrinkage) * self.within + max(shrinkage, 1e-8) * isotropic
 
     def log_likelihoods(self, shrinkage: float) -> Affine:
-        """Each class's Gaussian log-likelihood, less the terms that all share."""
+        """Make the layer that gives each class's Gaussian log-likelihood, less the terms that all share."""
         weights = np.linalg.solve(self.shrunk(shrinkage), self.means.T)
         return Affine(weights, -(self.means.T * weights).sum(axis=0) / 2)
 
     def lda_wccn(self, shrinkage: float) -> Affine:
-        """The projection on the directions that part the classes, with unit within-class covariance.
+        """Make the projection on the directions that separate the classes, with unit within-class covariance.
 
         Generalised eigenvectors come scaled that way, so LDA and WCCN are one solve.
         """

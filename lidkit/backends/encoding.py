@@ -18,7 +18,7 @@ class Encoding:
     threshold: float  # of the soft encoders; for sparse coding, the L1 penalty
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
-        """(segments, R) -> (segments, languages * K), of unit length."""
+        """Encode (segments, R) vectors as (segments, languages * K) features of unit length."""
         return unit_length(self._activations(vectors))
 
     def _activations(self, vectors: np.ndarray) -> np.ndarray:
@@ -47,7 +47,7 @@ class Encoding:
 
 
 def sparse_codes(vectors: np.ndarray, atoms: np.ndarray, penalty: float, steps: int = SPARSE_STEPS) -> np.ndarray:
-    """Codes c >= 0, (segments, atoms), that minimise |x - c @ atoms|² / 2 + penalty * sum(c), by FISTA."""
+    """Find the codes c >= 0, (segments, atoms), that minimise |x - c @ atoms|² / 2 + penalty * sum(c), by FISTA."""
     rate = 1 / max(float(np.linalg.norm(atoms, 2)) ** 2, 1e-12)
     codes = ahead = np.zeros((len(vectors), len(atoms)), vectors.dtype)
     for step in range(steps):

@@ -2,15 +2,12 @@
 
 import dataclasses
 import logging
-from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.cluster import KMeans
 from sklearn.svm import LinearSVC
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lidkit.backends.base import FLOATS, LanguageClassifier, cross_validate, one_against_rest, sample
+from lidkit.backends.base import LanguageClassifier, cross_validate, one_against_rest, sample
 from lidkit.backends.encoding import Encoding
 from lidkit.backends.layers import Affine, Chain, Layer, sphere
 from lidkit.backends.linear import CosineClassifier
@@ -23,56 +20,25 @@ SPARSE_PENALTY = 0.15
 MAX_CLUSTERED = 100_000  # more vectors do not move a few centres
 
 
-class ExemplarEncoder(TransformerMixin, BaseEstimator):
-    """Learns `exemplars` templates for each class, and encodes vectors against them. See `encoding.ENCODERS`."""
-
-    def __init__(
-        self,
-        encoder: str = "cosine",
-        exemplars: int | None = None,
-        threshold: float = 0.055,
-        random_state: int = 0,
-    ) -> None:
-        self.encoder = encoder
-        self.exemplars = exemplars
-        self.threshold = threshold
-        self.random_state = random_state
-
-    def fit(self, X: Any, y: Any) -> "ExemplarEncoder":
-        X, y = validate_data(self, X, y, dtype=FLOATS)
-        classes, counts = np.unique(y, return_counts=True)
-        size = self.exemplars or min(EXEMPLARS, max(counts.min() // 2, 1))
-        if size > counts.min():
-            raise LidkitError(
-                f"{size} exemplars for each language need as many vectors of each, but there are {len(X)} in all "
-                f"and {counts.min()} of the rarest language. Lower --exemplars, or add data."
-            )
-        templates, spreads = zip(*(self._cluster(X[y == name], size) for name in classes), strict=True)
-        known = np.array(spreads) > 1e-4  # a cluster of one point has no spread, and borrows the others'
-        typical = np.mean(spreads, where=known) if known.any() else 1.0
-        self.encoding_ = Encoding(
-            self.encoder,
-            np.array(templates),
-            np.where(known, spreads, typical).astype(X.dtype),
-            self.threshold,
+def fit_templates(points: np.ndarray, labels: np.ndarray, size: int | None, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Cluster each language's (segments, R) points into K templates. Returns an `Encoding`'s templates and spreads."""
+    counts = np.bincount(labels)
+    size = size or min(EXEMPLARS, max(counts.min() // 2, 1))
+    if size > counts.min():
+        raise LidkitError(
+            f"{size} exemplars for each language need as many vectors of each, but there are {len(points)} in all "
+            f"and {counts.min()} of the rarest language. Lower --exemplars, or add data."
         )
-        return self
-
-    def _cluster(self, points: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-        """Centres (size, R), and the mean distance of each one's points (size,)."""
-        kmeans = KMeans(size, n_init=1, random_state=self.random_state).fit(points)
-        distances = np.linalg.norm(points - kmeans.cluster_centers_[kmeans.labels_], axis=1)
+    templates, spreads = [], np.zeros((len(counts), size))
+    for label in range(len(counts)):
+        kmeans = KMeans(size, n_init=1, random_state=seed).fit(own := points[labels == label])
+        distances = np.linalg.norm(own - kmeans.cluster_centers_[kmeans.labels_], axis=1)
         members = np.maximum(np.bincount(kmeans.labels_, minlength=size), 1)
-        return kmeans.cluster_centers_, np.bincount(kmeans.labels_, distances, size) / members
-
-    def transform(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return self.encoding_(validate_data(self, X, dtype=FLOATS, reset=False))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        return tags
+        spreads[label] = np.bincount(kmeans.labels_, distances, size) / members
+        templates.append(kmeans.cluster_centers_)
+    known = spreads > 1e-4  # a cluster of one point has no spread, and borrows the others'
+    spreads[~known] = spreads[known].mean() if known.any() else 1.0
+    return np.array(templates), spreads.astype(points.dtype)
 
 
 class ExemplarClassifier(LanguageClassifier):
@@ -113,8 +79,9 @@ class ExemplarClassifier(LanguageClassifier):
         self.shares_speakers_ = bool(np.isin(speakers[for_svm], speakers[for_templates]).any())
         points = layers[0](vectors[for_svm])
         if self.encoder:
-            encoder = ExemplarEncoder(self.encoder, self.exemplars, random_state=self.random_state)
-            encoding = encoder.fit(layers[0](vectors[for_templates]), labels[for_templates]).encoding_
+            clustered = layers[0](vectors[for_templates])
+            templates, spreads = fit_templates(clustered, labels[for_templates], self.exemplars, self.random_state)
+            encoding = Encoding(self.encoder, templates, spreads, threshold=0.0)
             self.threshold_ = self._choose_threshold(encoding, points, labels[for_svm], speakers[for_svm])
             self.encoding_ = dataclasses.replace(encoding, threshold=self.threshold_)
             layers.append(self.encoding_)
@@ -122,7 +89,7 @@ class ExemplarClassifier(LanguageClassifier):
         return Chain([*layers, self._svm(points, labels[for_svm])])
 
     def _divide(self, labels: np.ndarray, speakers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The indices for the SVM and for the templates: different speakers, if there are enough for both."""
+        """Choose the rows for the SVM and for the templates: of different speakers, if there are enough for both."""
         if len(labels) >= 2 * self.svm_vectors:
             order = np.random.default_rng(self.random_state).permutation(speakers.max() + 1)
             taken = np.isin(speakers, order[np.cumsum(np.bincount(speakers)[order]) <= self.svm_vectors])
@@ -145,7 +112,7 @@ class ExemplarClassifier(LanguageClassifier):
         return cross_validate(THRESHOLDS, fit, data, folds=10, limit=1500)
 
     def _svm(self, points: np.ndarray, labels: np.ndarray, rough: bool = False) -> Affine:
-        """A cosine kernel on unit vectors is a linear one. A `rough` fit ranks settings as well, in half the time."""
+        """Fit SVMs, whose cosine kernel is linear on unit vectors. A `rough` fit ranks settings in half the time."""
         centre = points.mean(axis=0)  # liblinear penalises the intercept, which centring makes small
         spread = max(float(points.var(axis=0).sum()), 1e-12)  # some encodings hardly vary, and would be over-penalised
         solver = {"dual": True, "tol": 0.5, "random_state": 0} if rough else {"dual": False}

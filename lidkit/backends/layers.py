@@ -10,7 +10,7 @@ Layer = Callable[[np.ndarray], np.ndarray]
 
 
 def unit_length(vectors: np.ndarray) -> np.ndarray:
-    """Zero vectors stay zero."""
+    """Scale each row to unit length. Zero vectors stay zero."""
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return vectors / np.where(lengths > 0, lengths, 1)
 
@@ -49,6 +49,6 @@ class Sum:
 
 
 def sphere(vectors: np.ndarray) -> Chain:
-    """The layers that centre these vectors and give them unit length."""
+    """Make the layers that centre these (segments, R) vectors and give them unit length."""
     mean = vectors.mean(axis=0, dtype=np.float64).astype(vectors.dtype)
     return Chain([Affine(None, -mean), UnitLength()])

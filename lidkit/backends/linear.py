@@ -1,4 +1,4 @@
-"""The three classic back ends: the Gaussian classifier, LDA + WCCN + cosine, and logistic regression."""
+"""The linear back ends: the Gaussian classifier, LDA + WCCN + cosine, logistic regression, and a map of scores."""
 
 import logging
 
@@ -7,14 +7,17 @@ import numpy as np
 from lidkit.backends.base import LanguageClassifier, cross_validate, one_against_rest, sample
 from lidkit.backends.class_moments import ClassMoments
 from lidkit.backends.layers import Affine, Chain, Layer, UnitLength, sphere, unit_length
+from lidkit.backends.probabilities import log_posteriors
 from lidkit.backends.trained import Others
 
 log = logging.getLogger(__name__)
 SHRINKAGES = (0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
+PENALTIES = (3e-5, 3e-4, 3e-3)
+CLAIMED = 0.3  # the weight in a class from which another recogniser's language counts as that class's own
 
 
-def choose_shrinkage(vectors: np.ndarray, labels: np.ndarray, speakers: np.ndarray, through: Layer) -> float:
-    """The covariance shrinkage with which a Gaussian classifier does best on held-out speakers."""
+def _shrinkage(vectors: np.ndarray, labels: np.ndarray, speakers: np.ndarray, through: Layer) -> float:
+    """Choose the covariance shrinkage with which a Gaussian classifier does best on held-out speakers."""
 
     def fit(vectors: np.ndarray, labels: np.ndarray) -> list[Layer]:
         moments = ClassMoments.of(vectors, labels, through)
@@ -30,7 +33,7 @@ def choose_shrinkage(vectors: np.ndarray, labels: np.ndarray, speakers: np.ndarr
 
 
 class CovarianceClassifier(LanguageClassifier):
-    """`shrinkage` is between 0 and 1; None chooses it by cross-validation over speakers."""
+    """The base of classifiers with a shared covariance. `shrinkage` is from 0 to 1; None cross-validates it."""
 
     def __init__(self, shrinkage: float | None = None, length_norm: bool = True) -> None:
         self.shrinkage = shrinkage
@@ -38,9 +41,7 @@ class CovarianceClassifier(LanguageClassifier):
 
     def _moments(self, vectors: np.ndarray, labels: np.ndarray, speakers: np.ndarray) -> tuple[Layer, ClassMoments]:
         first = sphere(vectors) if self.length_norm else Chain([])
-        self.shrinkage_ = (
-            choose_shrinkage(vectors, labels, speakers, first) if self.shrinkage is None else self.shrinkage
-        )
+        self.shrinkage_ = _shrinkage(vectors, labels, speakers, first) if self.shrinkage is None else self.shrinkage
         return first, ClassMoments.of(vectors, labels, first)
 
 
@@ -52,7 +53,7 @@ class GaussianClassifier(CovarianceClassifier):
         return Chain([self.first_, self.moments_.log_likelihoods(self.shrinkage_)])
 
     def others(self, vectors: np.ndarray | None) -> Others | None:
-        """One more Gaussian for them all, since each has too little speech for its own."""
+        """Fit one more Gaussian to all other languages, since each has too little speech for its own."""
         if vectors is None:
             return None
         means, count = np.vstack([self.first_(vectors).mean(axis=0), self.moments_.means]), len(self.classes_)
@@ -85,7 +86,7 @@ class LogisticClassifier(LanguageClassifier):
     def _fit(self, vectors: np.ndarray, labels: np.ndarray, speakers: np.ndarray) -> Layer:
         from sklearn.linear_model import LogisticRegression
 
-        first, penalties = sphere(vectors), (3e-5, 3e-4, 3e-3)
+        first = sphere(vectors)
 
         def fit(vectors: np.ndarray, labels: np.ndarray, penalty: float) -> Layer:
             model = LogisticRegression(C=1 / (penalty * len(vectors)), class_weight="balanced", max_iter=1000, tol=1e-5)
@@ -93,11 +94,30 @@ class LogisticClassifier(LanguageClassifier):
             return Chain([first, one_against_rest(model.coef_, model.intercept_)])
 
         self.penalty_ = self.penalty or cross_validate(
-            penalties,
-            lambda x, y: [fit(x, y, p) for p in penalties],
-            (vectors, labels, speakers),
-            3,
-            10_000,
+            PENALTIES, lambda x, y: [fit(x, y, p) for p in PENALTIES], (vectors, labels, speakers), 3, 10_000
         )
         chosen = sample(labels, self.max_vectors)
         return fit(vectors[chosen], labels[chosen], self.penalty_)
+
+
+class MappingClassifier(LanguageClassifier):
+    """A back end for vectors that are already scores: another recogniser's, over languages of its own.
+
+    A class's score is the weighted mean of the scores of the languages that its training speech is taken for.
+    It learns so little that it keeps what the other recogniser knows, and it needs no language's name.
+    """
+
+    def _fit(self, vectors: np.ndarray, labels: np.ndarray, speakers: np.ndarray) -> Layer:
+        posteriors = np.exp(log_posteriors(vectors))
+        taken_for = np.column_stack([posteriors[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
+        weights = taken_for**2  # so that the odd confusion counts for little
+        self.weights_ = weights / weights.sum(axis=0)
+        return Affine(self.weights_, np.zeros(weights.shape[1], weights.dtype))
+
+    def others(self, vectors: np.ndarray | None) -> Others | None:
+        """Score the other recogniser's languages that no class claims. An unknown language is likely among them."""
+        free = self.weights_.max(axis=1) < CLAIMED
+        if not free.any() or len(free) <= len(self.classes_):
+            return None
+        weights = np.eye(len(free))[:, free] - self.weights_.mean(axis=1, keepdims=True)
+        return Others(Affine(weights, np.zeros(free.sum())), share=1 / free.sum())

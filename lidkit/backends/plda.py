@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.linalg import eigh
 
+from lidkit.backends.fusion import count_voices
 from lidkit.backends.layers import Affine, Chain, Layer
 from lidkit.backends.linear import CovarianceClassifier
 
@@ -15,11 +16,11 @@ class PldaClassifier(CovarianceClassifier):
 
     def _fit(self, vectors: np.ndarray, labels: np.ndarray, speakers: np.ndarray) -> Layer:
         first, moments = self._moments(vectors, labels, speakers)
-        count = np.unique([labels, speakers], axis=1).shape[1] / len(moments.means)
+        count = count_voices(labels, speakers).mean()
         centre = moments.means.mean(axis=0)
         # On these axes the covariance within languages is the identity, and that between them is diagonal.
         between, axes = eigh(np.atleast_2d(np.cov(moments.means.T)), moments.shrunk(self.shrinkage_))
-        doubt = between / (count * between + 1)  # the variance of a language's true mean
-        means = count * doubt * ((moments.means - centre) @ axes)
-        weights = axes @ (means / (1 + doubt)).T
-        return Chain([first, Affine(weights, -centre @ weights - (means**2 / (1 + doubt)).sum(axis=1) / 2)])
+        variance = between / (count * between + 1)  # of a language's true mean
+        means = count * variance * ((moments.means - centre) @ axes)
+        weights = axes @ (means / (1 + variance)).T
+        return Chain([first, Affine(weights, -centre @ weights - (means**2 / (1 + variance)).sum(axis=1) / 2)])

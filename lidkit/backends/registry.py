@@ -14,6 +14,6 @@ BACKENDS: dict[str, Entry] = {
     "cosine": ("lidkit.backends.linear:CosineClassifier", {}),
     "logistic": ("lidkit.backends.linear:LogisticClassifier", {}),
     "plda": ("lidkit.backends.plda:PldaClassifier", {}),
-    "mapping": ("lidkit.backends.mapping:MappingClassifier", {}),
+    "mapping": ("lidkit.backends.linear:MappingClassifier", {}),
     **EXEMPLAR_BACKENDS,
 }

@@ -1,17 +1,13 @@
 """The window-length paper's back end, from a classifier's raw scores to log-likelihoods fit for fusion."""
 
-from typing import Any
-
 import numpy as np
 from scipy.linalg import eigh
 from scipy.optimize import minimize
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.covariance import ledoit_wolf_shrinkage
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lidkit.backends.base import LanguageClassifier
 from lidkit.backends.class_moments import ClassMoments
-from lidkit.backends.fusion import cross_entropy
+from lidkit.backends.fusion import count_voices, cross_entropy
 from lidkit.backends.layers import Affine, Chain, Layer
 
 MIN_COHORT = 4  # divided by their own deviation, two scores keep only a sign, and three only an angle
@@ -22,22 +18,14 @@ def _divide(values: np.ndarray, deviations: np.ndarray) -> np.ndarray:
     return values / np.where(deviations > 1e-12, deviations, 1)
 
 
-class ZtNorm(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """Standardises each model's scores over the development segments (Z), then each segment's over the models (T).
+def zt_norm(scores: np.ndarray, development: np.ndarray) -> np.ndarray:
+    """Standardise (segments, models) scores over the `development` segments (Z), then over the models (T).
 
     With fewer than `MIN_COHORT` models, T-norm only removes the mean.
     """
-
-    def fit(self, X: Any, y: Any = None) -> "ZtNorm":
-        X = validate_data(self, X, dtype=np.float64)
-        self.means_, self.deviations_ = X.mean(axis=0), X.std(axis=0)
-        return self
-
-    def transform(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        scores = _divide(validate_data(self, X, dtype=np.float64, reset=False) - self.means_, self.deviations_)
-        scores -= scores.mean(axis=1, keepdims=True)
-        return _divide(scores, scores.std(axis=1, keepdims=True)) if scores.shape[1] >= MIN_COHORT else scores
+    scores = _divide(scores - development.mean(axis=0), development.std(axis=0))
+    scores -= scores.mean(axis=1, keepdims=True)
+    return _divide(scores, scores.std(axis=1, keepdims=True)) if scores.shape[1] >= MIN_COHORT else scores
 
 
 class DiscriminativeGaussian(LanguageClassifier):
@@ -56,7 +44,7 @@ class DiscriminativeGaussian(LanguageClassifier):
 
     def _fit(self, vectors: np.ndarray, labels: np.ndarray, speakers: np.ndarray) -> Layer:
         moments = ClassMoments.of(vectors, labels, Chain([]))
-        voices = np.bincount(np.unique([labels, speakers], axis=1)[0])  # one speaker's cuts are one piece of evidence
+        voices = count_voices(labels, speakers)
         self.shrinkage_ = self.shrinkage
         if self.shrinkage_ is None:
             self.shrinkage_ = ledoit_wolf_shrinkage(vectors - moments.means[labels], assume_centered=True)
@@ -74,7 +62,7 @@ class DiscriminativeGaussian(LanguageClassifier):
 
 
 def _tied(moments: ClassMoments, voices: np.ndarray) -> np.ndarray:
-    """The means (L, L), drawn to one value for a language's own score and one for the rest, as James and Stein would.
+    """Draw the (L, L) means to one value for a language's own score and one for the rest, as James and Stein would.
 
     They keep the share of their departure from that pattern that sampling noise does not explain.
     """
@@ -86,7 +74,7 @@ def _tied(moments: ClassMoments, voices: np.ndarray) -> np.ndarray:
 
 
 def _maximize_information(points: np.ndarray, labels: np.ndarray, start: np.ndarray, penalty: float) -> np.ndarray:
-    """The means (classes, R) of unit Gaussians with the least cross-entropy on `points`, held near `start`."""
+    """Find the (classes, R) means of unit Gaussians with the least cross-entropy on `points`, held near `start`."""
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         means = flat.reshape(start.shape)

@@ -22,21 +22,19 @@ class Others:
 
 @dataclass(frozen=True, eq=False)
 class Backend:
-    """Vectors to scores."""
+    """A trained back end, which turns (segments, R) vectors and (segments,) seconds of speech into scores."""
 
     languages: list[str]
     scorers: list[Layer]
-    durations: list[float]  # the seconds of speech that each scorer was trained for
+    durations: list[float]  # the seconds of speech that each scorer was trained for, in ascending order
     calibration: Fusion | None = None
     others: Others | None = None
     statistics: ClassStatistics | None = None
 
     def raw_scores(self, vectors: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-        """(segments, languages), each from the scorer of the duration nearest its own."""
-        scores, nearest = (
-            np.zeros((len(vectors), len(self.languages))),
-            nearest_duration(seconds, self.durations),
-        )
+        """Return (segments, languages) scores, each segment's from the scorer of the duration nearest its own."""
+        scores = np.zeros((len(vectors), len(self.languages)))
+        nearest = np.searchsorted(np.sqrt(np.multiply(self.durations[:-1], self.durations[1:])), seconds)  # by ratio
         for index, scorer in enumerate(self.scorers):
             rows = np.flatnonzero((nearest == index) & (seconds > 0))
             for start in range(0, len(rows), CHUNK):
@@ -45,17 +43,12 @@ class Backend:
         return scores
 
     def __call__(self, vectors: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-        """(segments, languages) log-likelihoods, if it is calibrated; flat where there is no speech."""
+        """Return (segments, languages) scores: log-likelihoods if it is calibrated, and flat without speech."""
         scores = self.raw_scores(vectors, seconds)
         return self.calibration(scores[None], seconds) if self.calibration else scores
 
     def score_others(self, vectors: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-        """(segments,) log-likelihoods of the other languages together, on the same scale; NaN if it knows none."""
+        """Return (segments,) log-likelihoods of the other languages together, on that scale; NaN if it knows none."""
         if not (self.others and self.calibration):
             return np.full(len(vectors), np.nan)
         return log_mean_exp(self.calibration.scales(seconds).T * self.others.scorer(vectors))
-
-
-def nearest_duration(seconds: np.ndarray, durations: list[float]) -> np.ndarray:
-    """(segments,) indices into ascending `durations`. Nearness is by ratio."""
-    return np.searchsorted(np.sqrt(np.multiply(durations[:-1], durations[1:])), seconds)

@@ -1,6 +1,7 @@
 """The training, development and test sets of a run, and what would make their results misleading."""
 
 import logging
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
@@ -8,10 +9,11 @@ from pathlib import Path
 
 from lidkit.corpora.parts import adopt_parts
 from lidkit.corpora.reading import read_data_dir, speakers_unknown
-from lidkit.data import duplicates, voices
+from lidkit.data import duplicates
+from lidkit.data.languages import check_case, check_labels, check_names
+from lidkit.data.speakers import join_recurring_voices
 from lidkit.data.split import hold_out
 from lidkit.errors import LidkitError, some
-from lidkit.evaluation import scoring
 from lidkit.io import owned
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import with_perturbations
@@ -20,7 +22,6 @@ from lidkit.io.tables import read_list
 
 log = logging.getLogger(__name__)
 SETS = ("train", "dev", "test")
-RESERVED = ("segmentid", "out", "unknown")  # these mean something else in score tables and answers
 SYNTHETIC = "The speech is synthetic: these figures say nothing of accuracy on real speech."
 NO_REFIT = "no_refit"  # the file that keeps back ends from learning from the development set
 
@@ -29,14 +30,16 @@ Groups = list[list[tuple[str, str]]]  # of (set, utterance) with the same audio
 
 @dataclass(frozen=True)
 class Sets:
+    """A run's sets, as stage 0 leaves them in data/sets."""
+
     parts: dict[str, DataDir]  # train, dev and test
     targets: list[str]
     notes: list[str]  # caveats, which the results repeat
     may_refit: bool  # false where learning from the development set could be learning the test's speakers
-    synthetic: bool = False  # whether the training speech is
+    synthetic: bool = False  # true if the training speech is synthesised
 
     def write(self, out: Path, perturbations: Collection[str] = ()) -> None:
-        """Training and development sets that have audio get a copy of it for each perturbation."""
+        """Write the sets. Training and development sets that have audio get a copy of it for each perturbation."""
         if all((out / name).is_file() for name in ("targets", "notes")):
             adopt_parts(out, SETS, "targets", "notes")
         with owned.staging(out) as staged:
@@ -60,7 +63,7 @@ def make_sets(
     dev_share: float = 0.2,
     seed: int = 0,
 ) -> Sets:
-    """Sets from the data directories `all`, or `train` and `test`, and perhaps `dev`. Those lacking are held out.
+    """Make the sets from the directories `all`, or `train` and `test`, and perhaps `dev`. A missing set is held out.
 
     `named` are the target languages, by default those in the file `targets`, or all. `renamed` maps labels.
     """
@@ -70,28 +73,29 @@ def make_sets(
     given = {name: _read(folder, renamed) for name, folder in folders.items() if name in (source, *SETS)}
     languages = set(given[source].utt2lang.values())
     for name, data in given.items():
-        scoring.check_case([*data.utt2lang.values(), *languages], folders[name] / "utt2lang")
+        check_case([*data.utt2lang.values(), *languages], folders[name] / "utt2lang")
     if not named and (folders[source] / "targets").exists():
         named = read_list(folders[source] / "targets")
     targets = _targets(folders[source], languages, {renamed.get(name, name) for name in named})
     if "test" in given and not named:
         remedy = "give --language-map; if not, name the target languages with --targets."
-        scoring.check_labels(targets, given["test"].utt2lang.values(), folders["test"] / "utt2lang", remedy)
+        check_labels(targets, given["test"].utt2lang.values(), folders["test"] / "utt2lang", remedy)
 
     unknown = {name for name, data in given.items() if speakers_unknown(data)}
     groups = duplicates.same_audio(given)
     parts = dict(given)
-    parts["train"], original = _gather_copies(parts.pop(source), source, groups)
-    listen = source in unknown and parts["train"].wav and "dev" not in given  # a dev set's voices are not ours to join
-    few = voices.join_recurring_voices(parts["train"], targets) if listen else {}
-    voices.require_voices([data for name, data in parts.items() if name != "test"], targets, few)
+    parts["train"], original = _gather_duplicates(parts.pop(source), source, groups)
+    estimate = source in unknown and parts["train"].wav and "dev" not in given  # a dev set's voices stay apart
+    few = join_recurring_voices(parts["train"], targets) if estimate else {}
+    _require_voices([data for name, data in parts.items() if name != "test"], targets, few)
     if "test" not in parts:
         parts["train"], parts["test"] = _divide(parts["train"], original, languages, test_share, seed)
     if "dev" not in parts:
         parts["train"], parts["dev"] = _divide(parts["train"], original, targets, dev_share, seed)
     parts = {name: parts[name] for name in SETS}
 
-    notes = [SYNTHETIC] * any((folder / "synthetic").exists() for folder in folders.values())
+    synthetic = {name for name, folder in folders.items() if (folder / "synthetic").exists()}
+    notes = [SYNTHETIC] if synthetic else []
     if unknown:
         notes.append("Speakers are unknown, so one may be on both sides of a split and the figures too good.")
     if few:
@@ -103,9 +107,7 @@ def make_sets(
     may_refit = "dev" not in given or not (leaks["dev", "test"] or unknown & {"dev", made_from["test"]})
     if not may_refit:
         notes.append("The dev set may have speakers of the test set, so it calibrates back ends and trains none.")
-    return Sets(
-        parts, targets, [*notes, *_coverage(parts, targets)], may_refit, (folders[source] / "synthetic").exists()
-    )
+    return Sets(parts, targets, [*notes, *_coverage(parts, targets)], may_refit, source in synthetic)
 
 
 def _read(folder: Path, renamed: Mapping[str, str]) -> DataDir:
@@ -124,21 +126,21 @@ def _targets(source: Path, languages: set[str], named: set[str]) -> list[str]:
     return targets
 
 
-def check_names(source: Path, languages: Collection[str], targets: Collection[str]) -> None:
-    """Refuse names that would mean something else in lists, score tables and answers."""
-    if commented := sorted(name for name in languages if name.startswith("#")):
+def _require_voices(parts: list[DataDir], targets: list[str], estimated: Mapping[str, int]) -> None:
+    """Refuse data from which a model could only learn who is speaking."""
+    voices = {(data.utt2lang[utterance], speaker) for data in parts for utterance, speaker in data.utt2spk.items()}
+    counts = Counter(language for language, _ in voices)
+    if 2 * len(lonely := [language for language in targets if counts[language] == 1]) > len(targets):
+        have = "sound like one voice or one microphone" if estimated.keys() & lonely else "have one speaker"
         raise LidkitError(
-            f"{source}: a language may not be called {some(commented)}, as # begins a comment in a list of "
-            "languages. Rename it, or give --language-map."
-        )
-    if reserved := [name for name in targets if name in RESERVED or name.lower() == RESERVED[0]]:
-        raise LidkitError(
-            f"{source}: a language may not be called {some(reserved)}. Rename it, or leave it out of the targets."
+            f"the recordings of {some(lonely)} each {have}, so a model would learn the voices and not the languages. "
+            "Add speakers: three in each language at the least, and better twenty. If there are more already, name "
+            "them, as in <language>/<speaker>/<file>, a manifest's speaker column or utt2spk."
         )
 
 
-def _gather_copies(data: DataDir, name: str, groups: Groups) -> tuple[DataDir, dict[str, str]]:
-    """The data with all copies of any audio under one speaker, and the first utterance that has each copy's audio."""
+def _gather_duplicates(data: DataDir, name: str, groups: Groups) -> tuple[DataDir, dict[str, str]]:
+    """Return the data with all duplicates under one speaker, and a map from each duplicate to its original."""
     ours = [found for group in groups if len(found := sorted(key for part, key in group if part == name)) > 1]
     if not ours:
         return data, {}
@@ -154,7 +156,7 @@ def _gather_copies(data: DataDir, name: str, groups: Groups) -> tuple[DataDir, d
 def _divide(
     data: DataDir, original: Mapping[str, str], languages: Collection[str], share: float, seed: int
 ) -> tuple[DataDir, DataDir]:
-    """What stays, and what is held out. Other languages follow their speaker, and copies their original."""
+    """Return the rest and the held-out part. Other languages follow their speaker, and duplicates their original."""
     eligible = {key: who for key, who in data.utt2spk.items() if data.utt2lang[key] in languages}
     held = hold_out({key: who for key, who in eligible.items() if key not in original}, data.utt2lang, share, seed)
     speakers = {data.utt2spk[key] for key in held}
@@ -166,7 +168,7 @@ def _divide(
 def _leaks(
     parts: Mapping[str, DataDir], made_from: Mapping[str, str], groups: Groups, first: str, second: str
 ) -> Iterator[str]:
-    """What two sets have in common."""
+    """Yield a note on the speakers, and one on the audio, that two sets have in common."""
 
     def members(group: list[tuple[str, str]], name: str) -> list[str]:
         return [key for part, key in group if part == made_from[name] and key in parts[name].utt2spk]
@@ -182,7 +184,7 @@ def _leaks(
 
 
 def _coverage(parts: Mapping[str, DataDir], targets: list[str]) -> Iterator[str]:
-    """Notes on the languages that a set lacks, or has beyond the targets. Too few is a fault."""
+    """Yield notes on the languages that a set lacks, or has beyond the targets. Refuse a set with too few."""
     for name, data in parts.items():
         present = set(data.utt2lang.values()) & set(targets)
         if len(present) < (1 if name == "test" else 2):

@@ -1,17 +1,21 @@
-"""Dividing utterances into a training and a held-out set."""
+"""Dividing speakers: into a training and a held-out set, or into folds for cross-validation."""
 
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
+import numpy as np
+
+FOLDS = 5
+
 
 def _shuffled(names: Iterable[str], seed: int) -> list[str]:
-    """A random order in which no name's place, relative to another, depends on the rest."""
+    """Put names in a random order in which no name's place, relative to another, depends on the rest."""
     return sorted(names, key=lambda name: hashlib.sha256(f"{seed} {name}".encode()).digest())
 
 
 def _choose(sizes: Mapping[str, int], goal: float, seed: int) -> list[str]:
-    """Names at random whose sizes add up to about `goal`."""
+    """Choose names at random whose sizes add up to about `goal`."""
     chosen = []
     for name in _shuffled(sizes, seed):
         if sizes[name] < 2 * goal:  # taking it brings the sum nearer
@@ -21,7 +25,7 @@ def _choose(sizes: Mapping[str, int], goal: float, seed: int) -> list[str]:
 
 
 def hold_out(utt2spk: Mapping[str, str], utt2lang: Mapping[str, str], share: float, seed: int) -> set[str]:
-    """Utterances to hold out: whole speakers, with about `share` of each language's utterances.
+    """Choose utterances to hold out: whole speakers, with about `share` of each language's utterances.
 
     A language with several speakers gets at least one on each side. Where shared speakers rule that
     out, it stays in. A language with one speaker is divided by utterance, and a lone utterance stays in.
@@ -45,7 +49,7 @@ def hold_out(utt2spk: Mapping[str, str], utt2lang: Mapping[str, str], share: flo
 
 
 def _held_speakers(sizes: Mapping[str, Counter[str]], share: float, seed: int) -> set[str]:
-    """`sizes` counts each speaker's utterances in each language."""
+    """Choose the speakers to hold out. `sizes` counts each speaker's utterances in each language."""
     spoken: dict[str, list[str]] = defaultdict(list)
     for language, counts in sizes.items():
         for speaker in counts:
@@ -75,3 +79,18 @@ def _held_speakers(sizes: Mapping[str, Counter[str]], share: float, seed: int) -
                     break
         settled.update(counts)
     return held
+
+
+def deal_speakers(labels: np.ndarray, speakers: np.ndarray, count: int = FOLDS) -> np.ndarray:
+    """Return the (segments,) fold of each segment, when the speakers are dealt out in turn, language by language."""
+    in_turn = dict.fromkeys(speakers[np.argsort(labels, kind="stable")].tolist())
+    fold_of = {speaker: place % count for place, speaker in enumerate(in_turn)}
+    return np.array([fold_of[speaker] for speaker in speakers.tolist()], int)
+
+
+def speaker_folds(labels: np.ndarray, speakers: np.ndarray, count: int = FOLDS) -> list[np.ndarray]:
+    """Return those folds as (segments,) masks. Speakers stay in training if their language would be left with none."""
+    masks = deal_speakers(labels, speakers, count) == np.arange(count)[:, None]
+    for held in masks:
+        held &= ~np.isin(speakers, np.unique(speakers[~np.isin(labels, labels[~held])]))
+    return [held for held in masks if held.any()]

@@ -1,7 +1,7 @@
 """A score table against a key, by name."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,28 +15,6 @@ from lidkit.io.files import read_text
 from lidkit.io.scores import OUT_COLUMN, ScoreTable
 
 ENOUGH_ROWS = 10  # to tell from a table's values what they are
-
-
-def check_case(labels: Iterable[str], source: object) -> None:
-    """Refuse labels such as de and DE, which would count as two languages."""
-    spelling: dict[str, str] = {}
-    for label in sorted(set(labels)):
-        if (first := spelling.setdefault(label.casefold(), label)) != label:
-            raise LidkitError(
-                f"{source}: {first} and {label} differ only in case. Respell one, or give --language-map."
-            )
-
-
-def check_labels(targets: Collection[str], labels: Collection[str], source: object, remedy: str) -> list[str]:
-    """The labels that are out of set. Refuses what may be one language under two names, such as iw and he."""
-    check_case([*targets, *labels], source)
-    unknown, unused = sorted(set(labels) - set(targets)), sorted(set(targets) - set(labels))
-    if unknown and unused:
-        raise LidkitError(
-            f"{source} has {some(unknown)}, which the system does not know, and lacks {some(unused)}, which it "
-            f"does. If these are the same languages, {remedy}"
-        )
-    return unknown
 
 
 def check_table(table: ScoreTable, labels: Collection[str]) -> None:

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lidkit.backends.base import speaker_folds
-from lidkit.backends.fusion import Fusion, cross_entropy, fit_focal
-from lidkit.backends.score_backend import DiscriminativeGaussian, ZtNorm
+from lidkit.backends.fusion import Fusion, count_voices, cross_entropy, fit_focal
+from lidkit.backends.score_backend import DiscriminativeGaussian, zt_norm
 from lidkit.backends.training import Examples
+from lidkit.data.split import speaker_folds
 
-FOLDS = 5
 Subset = tuple[int, ...]
 
 
@@ -37,26 +36,10 @@ class Family:
         return "+".join(self.names[member] for member in subset)
 
 
-def development_folds(labels: np.ndarray, speakers: np.ndarray) -> list[np.ndarray]:
-    """Masks of held-out segments. A language's only speaker is never held out: the back end cannot do without."""
-    numbers = np.unique(speakers, return_inverse=True)[1]
-    pairs = np.unique([labels, numbers], axis=1)
-    free = ~np.isin(numbers, pairs[1, np.bincount(pairs[0])[pairs[0]] == 1])
-    if not free.any():
-        return []
-    masks = []
-    for held in speaker_folds(np.unique(labels[free], return_inverse=True)[1], numbers[free], FOLDS):
-        masks.append(np.zeros(len(labels), bool))
-        masks[-1][free] = held
-    return masks
-
-
 def back_end(dev: Examples, raw: np.ndarray) -> np.ndarray:
     """Raw scores (segments, languages) to log-likelihoods, as learnt from `dev`, whose vectors are raw scores too."""
-    norm = ZtNorm().fit(dev.vectors)
-    return (
-        DiscriminativeGaussian().fit(norm.transform(dev.vectors), dev.labels, dev.speakers).scores(norm.transform(raw))
-    )
+    fitted = DiscriminativeGaussian().fit(zt_norm(dev.vectors, dev.vectors), dev.labels, dev.speakers)
+    return fitted.scores(zt_norm(raw, dev.vectors))
 
 
 def fuse(names: list[str], dev: Examples, raw_dev: Sequence[np.ndarray], raw_test: Sequence[np.ndarray]) -> Family:
@@ -64,7 +47,7 @@ def fuse(names: list[str], dev: Examples, raw_dev: Sequence[np.ndarray], raw_tes
 
     The back end flatters the segments that it learnt from, so the fusion learns from its cross-validated scores.
     """
-    folds = development_folds(dev.labels, dev.speakers)
+    folds = speaker_folds(dev.labels, dev.speakers)
     held_out = np.zeros((len(names), *raw_dev[0].shape))
     scores = np.zeros((len(names), *raw_test[0].shape))
     for system, (ours, test) in enumerate(zip(raw_dev, raw_test, strict=True)):
@@ -75,7 +58,7 @@ def fuse(names: list[str], dev: Examples, raw_dev: Sequence[np.ndarray], raw_tes
 
     covered = np.any(folds, axis=0)
     held_out, labels, folds = held_out[:, covered], dev.labels[covered], [held[covered] for held in folds]
-    voices = len(set(zip(labels.tolist(), dev.speakers[covered].tolist(), strict=True)))
+    voices = count_voices(labels, dev.speakers[covered]).sum()
     fusions, dev_cllr = {}, {}
     for size in range(1, len(names) + 1):
         for subset in itertools.combinations(range(len(names)), size):
@@ -97,10 +80,9 @@ def matching(dev: Examples, durations: np.ndarray, languages: int) -> tuple[np.n
     None if no choice lets the back end be cross-validated.
     """
     matched = np.isin(dev.durations, durations)
-    pairs = set(zip(dev.labels[matched].tolist(), dev.speakers[matched].tolist(), strict=True))
-    enough = np.bincount([label for label, _ in pairs], minlength=languages).min() >= 2
+    enough = count_voices(dev.labels[matched], dev.speakers[matched], languages).min() >= 2
     rows = matched if enough else matched | (dev.durations == 0)
-    folds = development_folds(dev.labels[rows], dev.speakers[rows]) if rows.any() else []
+    folds = speaker_folds(dev.labels[rows], dev.speakers[rows])
     if len(folds) < 2 or len(set(dev.labels[rows])) < languages or len(set(dev.labels[rows][np.any(folds, 0)])) < 2:
         return None, "is left out: the development set needs speech in every language, from two speakers or more"
     if (rows != matched).any():

@@ -10,17 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from lidkit.backends import adaptation
-from lidkit.backends.adaptation import DEFAULTS, Settings
-from lidkit.backends.fusion import cross_entropy, voices_of
-from lidkit.backends.label_errors import deal_speakers
+from lidkit.backends.adaptation import DEFAULTS, MapSettings
+from lidkit.backends.fusion import PosteriorSmoothing, cross_entropy, fit_scale
 from lidkit.backends.probabilities import log_posteriors
-from lidkit.backends.smoothing import PosteriorSmoothing
 from lidkit.backends.trained import Backend
 from lidkit.backends.training import Examples
 from lidkit.corpora.reading import speakers_unknown
 from lidkit.data import speakers
 from lidkit.data.cuts import DURATIONS, Cutter
-from lidkit.data.sets import check_names
+from lidkit.data.languages import check_names
+from lidkit.data.split import deal_speakers
 from lidkit.errors import LidkitError, some
 from lidkit.io import models
 from lidkit.io.datadir import DataDir
@@ -33,16 +32,12 @@ from lidkit.recipe.hearing import Hearing
 log = logging.getLogger(__name__)
 LEAST_SPEAKERS = 2  # of a language: one leaves nobody to check on, and would put their own vector in the model
 RETRAIN = "Train it again with this lidkit, or give run.sh --front-ends-from and a corpus of all the languages."
-
-
-SCALES = np.exp(np.linspace(-2, 0, 41))  # of the fused scores. A few right answers are no ground for more confidence
-SCALE_DEVIATION = 0.3  # of the scale's logarithm, before any voice is heard
 CAUTION = 3  # means that are only guessed move as for a third of the voices, or other languages would suffer
 Clips = Mapping[str, Examples]  # the same segments, with each front end's vectors
 
 
-class Outcome(NamedTuple):
-    """The figures are for whole clips of held-out speakers, and NaN where there are none."""
+class Adaptation(NamedTuple):
+    """An adapted model, with figures for the whole clips of held-out speakers, which are NaN if there are none."""
 
     model: Model
     adapted: bool  # whether the clips of the languages that it knew were used
@@ -52,22 +47,22 @@ class Outcome(NamedTuple):
 
 
 def has_statistics(model: Model) -> bool:
-    """Without them, it cannot learn a language."""
+    """Tell whether every back end kept class statistics, without which a model cannot learn a language."""
     return all(system.backend.statistics for system in model.systems)
 
 
-def fused(model: Model, clips: Clips, rows: np.ndarray) -> np.ndarray:
-    """(rows, languages) log-likelihoods, before any doubt is mixed in."""
+def _fused(model: Model, clips: Clips, rows: np.ndarray) -> np.ndarray:
+    """Return (rows, languages) log-likelihoods, before posterior smoothing."""
     vectors = {name: (examples.vectors[rows], examples.seconds[rows]) for name, examples in clips.items()}
     return replace(model, final=replace(model.final, smoothing=None)).score_vectors(vectors)[0]
 
 
-def taught(model: Model, clips: Clips, rows: np.ndarray, languages: list[str], settings: Settings) -> Model:
-    """The model whose back ends have learnt from these rows of the clips. Its smoothing is as before."""
+def _with_clips(model: Model, clips: Clips, rows: np.ndarray, languages: list[str], settings: MapSettings) -> Model:
+    """Return the model whose back ends have learnt from these rows of the clips. Its smoothing is as before."""
     if not rows.any() and languages == model.languages:
         return model
     gaussians = [system for system in model.systems if system.name == f"{system.front_end}_gaussian"]
-    guesses = {system.front_end: adaptation.guessed(system.backend) for system in gaussians}
+    guesses = {system.front_end: adaptation.guess_statistics(system.backend) for system in gaussians}
 
     def changed(system: System) -> Backend:
         backend, examples = system.backend, clips[system.front_end][rows]
@@ -79,64 +74,55 @@ def taught(model: Model, clips: Clips, rows: np.ndarray, languages: list[str], s
         return replace(backend, statistics=None)
 
     systems = [replace(system, backend=changed(system)) for system in model.systems]
-    fusion = adaptation.widened(model.final.fusion, adaptation.widening(model.languages, languages))
+    offsets = model.final.fusion.offsets @ adaptation.widening(model.languages, languages)
+    fusion = replace(model.final.fusion, offsets=offsets)
     return replace(model, systems=systems, final=replace(model.final, languages=languages, fusion=fusion))
 
 
-def adapt(model: Model, clips: Clips, languages: list[str], settings: Settings = DEFAULTS) -> Outcome:
-    """`languages` are the model's and any to add. The clips' labels number them, and each has two speakers or more."""
+def adapt(model: Model, clips: Clips, languages: list[str], settings: MapSettings = DEFAULTS) -> Adaptation:
+    """Adapt a model to clips whose labels number `languages`: its own, and any to add. Each needs 2 speakers."""
     about = next(iter(clips.values()))
-    folds, added = deal_speakers(about, about), ~np.isin(languages, model.languages)
+    folds, added = deal_speakers(about.labels, about.speakers), ~np.isin(languages, model.languages)
     whole, new, everything = about.durations == 0, added[about.labels], np.ones(len(folds), bool)
 
     def held_out(rows: np.ndarray) -> np.ndarray:
         scores = np.zeros((len(rows), len(languages)))
         for held in (folds == fold for fold in np.unique(folds)):
-            scores[held] = fused(taught(model, clips, rows & ~held, languages, settings), clips, held)
+            scores[held] = _fused(_with_clips(model, clips, rows & ~held, languages, settings), clips, held)
         return scores
+
+    def scale_for(scores: np.ndarray, rows: np.ndarray) -> float:
+        return fit_scale(scores[rows], about.labels[rows], about.speakers[rows])
 
     rows, scores, scale, adapted = new, held_out(new), 1.0, False
     before = after = np.nan
     if (known := whole & ~new).any():
         raw = held_out(everything)
-        tried = (
-            raw
-            * np.array([_scale(raw, about, known & (folds != fold)) for fold in range(folds.max() + 1)])[folds, None]
-        )
+        scales = np.array([scale_for(raw, known & (folds != fold)) for fold in range(folds.max() + 1)])
+        tried = raw * scales[folds, None]
         before, after = (cross_entropy(each[known], about.labels[known])[0] / np.log(2) for each in (scores, tried))
         if adapted := after < before and _is_better(tried[known], scores[known], about[known]):
-            rows, scores, scale = everything, tried, _scale(raw, about, known)
+            rows, scores, scale = everything, tried, scale_for(raw, known)
 
-    result = taught(model, clips, rows, languages, settings)
+    result = _with_clips(model, clips, rows, languages, settings)
     fusion, smoothing = result.final.fusion, model.final.smoothing
     if smoothing and added.any():
-        earned = PosteriorSmoothing.fit(scores, about.labels, about.seconds, about.speakers).log_odds
-        smoothing = PosteriorSmoothing(
-            np.where(added, earned, smoothing.log_odds @ adaptation.widening(model.languages, languages))
-        )
+        log_odds = PosteriorSmoothing.fit(scores, about.labels, about.speakers).log_odds
+        log_odds[~added] = (smoothing.log_odds @ adaptation.widening(model.languages, languages))[~added]
+        smoothing = PosteriorSmoothing(log_odds)
     fusion = replace(fusion, weights=scale * fusion.weights, offsets=scale * fusion.offsets)
     right = scores.argmax(axis=1) == about.labels
     accuracy = {languages[label]: right[whole & (about.labels == label)].mean() for label in np.flatnonzero(added)}
     result = replace(result, final=replace(result.final, fusion=fusion, smoothing=smoothing))
-    return Outcome(result, bool(adapted), before, after, accuracy)
+    return Adaptation(result, bool(adapted), before, after, accuracy)
 
 
 def _is_better(scores: np.ndarray, rival: np.ndarray, about: Examples) -> bool:
-    """Whether the mean gain of a speaker, in the log posterior of the truth, is more than its standard error."""
+    """Tell whether the mean gain of a speaker, in the log posterior of the truth, is more than its standard error."""
     gains = (log_posteriors(scores) - log_posteriors(rival))[np.arange(len(scores)), about.labels]
     speakers = np.unique(about.speakers, return_inverse=True)[1]
     gains = np.bincount(speakers, gains) / np.bincount(speakers)
     return bool(gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))
-
-
-def _scale(scores: np.ndarray, about: Examples, rows: np.ndarray) -> float:
-    """The likeliest factor that calibrates these rows of the (segments, languages) scores."""
-    if not rows.any():
-        return 1.0
-    labels = about.labels[rows]
-    voices = len(voices_of(labels, about.speakers[rows], about.seconds[rows])[0])
-    losses = np.array([voices * cross_entropy(scale * scores[rows], labels)[0] for scale in SCALES])
-    return float(SCALES[np.argmin(losses + (np.log(SCALES) / SCALE_DEVIATION) ** 2 / 2)])
 
 
 def read_clips(hearing: Hearing, step: Step, languages: list[str]) -> Clips:
@@ -155,7 +141,7 @@ def read_clips(hearing: Hearing, step: Step, languages: list[str]) -> Clips:
 
 
 def scarce(voices: set[tuple[str, str]], data: DataDir, model: Model) -> list[str]:
-    """The data's languages with too few of these pairs of a language and a speaker. Only known ones can be spared."""
+    """List the languages with too few `voices`, pairs of a language and a speaker. Refuse any that is needed."""
     counts = Counter(language for language, _ in voices)
     few = sorted(language for language in set(data.utt2lang.values()) if counts[language] < LEAST_SPEAKERS)
     if set(few) - set(model.languages) or set(few) >= counts.keys():
@@ -166,8 +152,8 @@ def scarce(voices: set[tuple[str, str]], data: DataDir, model: Model) -> list[st
     return few
 
 
-def remarks(old: Model, outcome: Outcome, spoken: set[str]) -> Iterator[str]:
-    """What was done, with the evidence for it."""
+def remarks(old: Model, outcome: Adaptation, spoken: set[str]) -> Iterator[str]:
+    """Yield sentences on what was done, with the evidence for it."""
     if outcome.accuracy:
         shares = ", ".join(f"{language} {share:.0%}" for language, share in outcome.accuracy.items())
         yield f"Added {len(outcome.accuracy)} to the model's languages. Accuracy on held-out speakers: {shares}."

@@ -29,15 +29,15 @@ from lidkit.recipe.vector_dirs import describe, with_vectors
 DEV_SHARE = 0.2
 
 
-class Plan(NamedTuple):
-    """A back end to train."""
+class BackendSpec(NamedTuple):
+    """An estimator, its options and the segments that it learns from."""
 
     estimator: str  # as in the registry
     options: dict[str, Any]
     train_on: str
 
     @classmethod
-    def of(cls, backend: str, args: argparse.Namespace) -> "Plan":
+    def of(cls, backend: str, args: argparse.Namespace) -> "BackendSpec":
         estimator, options = BACKENDS[backend]
         if backend not in EXEMPLAR_BACKENDS:
             return cls(estimator, options, args.train_on)
@@ -46,7 +46,7 @@ class Plan(NamedTuple):
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    """What `Plan.of` and `train` take from their arguments."""
+    """Add the options that `BackendSpec.of` and `train` read."""
     parser.add_argument("--targets", type=Path, help="a list of the languages to tell apart (default: all)")
     parser.add_argument("--others", type=Path, help="vectors with other languages among them, for the open set")
     parser.add_argument("--refit", type=script.boolean, default="true", help="once calibrated, learn from dev too")
@@ -69,8 +69,8 @@ def add_arguments_for_one(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("out", type=Path)
 
 
-def train(plans: dict[Path, Plan], training: Path, dev: Path | None, args: argparse.Namespace) -> None:
-    """Make each folder that is out of date by its plan. They share a job, which reads the vectors once."""
+def train(specs: dict[Path, BackendSpec], training: Path, dev: Path | None, args: argparse.Namespace) -> None:
+    """Train a back end into each folder that is out of date. They share a job, which reads the vectors once."""
     further = [folder for folder in (dev, args.others) if folder]
     inputs = [file for folder in (training, *further) for file in vector_dirs.vector_files(folder)]
     if not (training / "utt2lang").exists():
@@ -82,25 +82,25 @@ def train(plans: dict[Path, Plan], training: Path, dev: Path | None, args: argpa
         vector_dirs.require_same_front_end(training, folder)
     folders = training.resolve(), dev and dev.resolve(), args.others and args.others.resolve()
     common = {"languages": languages, "refit": args.refit, "folders": folders}
-    steps = [(Step(out, plan._asdict() | common, inputs, args.cmd), plan) for out, plan in plans.items()]
-    if not (due := {step: plan for step, plan in steps if not step.is_current()}):
+    steps = [(Step(out, spec._asdict() | common, inputs, args.cmd), spec) for out, spec in specs.items()]
+    if not (due := {step: spec for step, spec in steps if not step.is_current()}):
         return
     with together(list(due)) as first:
-        staged = {step.staged(): plan for step, plan in due.items()}
+        staged = {step.staged(): spec for step, spec in due.items()}
         size = sum(path.stat().st_size for path in inputs if path.suffix == ".ark")
         first.run("train", _train, staged, languages, args.refit, folders, memory=1e9 + 2 * size)
 
 
 def _train(
-    plans: dict[Path, Plan], languages: list[str], refit: bool, folders: tuple[Path, Path | None, Path | None]
+    specs: dict[Path, BackendSpec], languages: list[str], refit: bool, folders: tuple[Path, Path | None, Path | None]
 ) -> None:
     both, count = _read(*folders[:2], languages)
     train, dev, others = both[:count], both[count:], _read_others(folders[2], languages)
     learnt = both if refit else train
     statistics = ClassStatistics.of(learnt.vectors, learnt.labels)
-    for out, plan in plans.items():
-        estimator = resolve_name(plan.estimator)(**plan.options)
-        first, backend = fit_twice(estimator, train, dev, languages, plan.train_on, both if refit else None, others)
+    for out, spec in specs.items():
+        estimator = resolve_name(spec.estimator)(**spec.options)
+        first, backend = fit_twice(estimator, train, dev, languages, spec.train_on, both if refit else None, others)
         models.save(out / models.FINAL, dataclasses.replace(backend, statistics=statistics))
         plain = dev[~dev.perturbed]
         table = ScoreTable(list(plain.names), languages, first(plain.vectors, plain.seconds))
@@ -110,7 +110,7 @@ def _train(
 
 
 def _read(train_folder: Path, dev_folder: Path | None, languages: list[str]) -> tuple[Examples, int]:
-    """The training and then the development examples, with one copy of their vectors; and how many are the former."""
+    """Read the training and then the development examples into one table, and count the former."""
     train = describe(train_folder, languages).usable()
     if missing := [language for number, language in enumerate(languages) if number not in train.labels]:
         raise LidkitError(f"{train_folder} has no speech in {some(missing)}. Add some, or leave the language out.")
@@ -122,7 +122,7 @@ def _read(train_folder: Path, dev_folder: Path | None, languages: list[str]) -> 
 
 
 def _read_others(folder: Path | None, languages: list[str]) -> np.ndarray | None:
-    """The vectors (segments, R) of the folder's speech in other languages, if it has any."""
+    """Read the (segments, R) vectors of the folder's speech in other languages, if it has any."""
     if not folder:
         return None
     examples = describe(folder, languages)
@@ -131,10 +131,8 @@ def _read_others(folder: Path | None, languages: list[str]) -> np.ndarray | None
 
 
 def _divide(examples: Examples) -> tuple[Examples, Examples]:
-    speakers, labels = (
-        dict(zip(examples.names, map(str, column), strict=True)) for column in (examples.speakers, examples.labels)
-    )
-    held = hold_out(speakers, labels, DEV_SHARE, seed=0)
+    utt2spk = dict(zip(examples.names, examples.speakers, strict=True))
+    held = hold_out(utt2spk, dict(zip(examples.names, map(str, examples.labels), strict=True)), DEV_SHARE, seed=0)
     in_dev = np.array([name in held for name in examples.names])
     return examples[~in_dev], examples[in_dev]
 

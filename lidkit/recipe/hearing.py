@@ -13,8 +13,8 @@ import numpy as np
 
 from lidkit.corpora.reading import read_data
 from lidkit.data import cuts
+from lidkit.data.languages import check_case
 from lidkit.errors import LidkitError
-from lidkit.evaluation.scoring import check_case
 from lidkit.features.long import Long
 from lidkit.features.mfcc import Mfcc
 from lidkit.features.vad import EnergyVad

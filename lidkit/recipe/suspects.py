@@ -1,15 +1,15 @@
-"""The table of a run's utterances, with the most doubtful labels first."""
+"""The table of a run's utterances, ranked by how far classifiers that never saw the speaker contradict the label."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from lidkit.backends import label_errors
+from lidkit.backends.class_moments import ClassStatistics
 from lidkit.backends.training import Examples
 from lidkit.data import duplicates
-from lidkit.data.duplicates import twins
 from lidkit.data.sets import SETS
+from lidkit.data.split import deal_speakers
 from lidkit.evaluation.results import Row
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import cuts_of, originals
@@ -20,18 +20,18 @@ from lidkit.recipe.vector_dirs import describe, with_vectors
 TABLE = "suspects.tsv"
 TAUGHT = ("supervector",)  # front ends that have themselves learnt the training labels
 MOST_COMPARED = 30_000  # utterances: the time to compare all their vectors grows as the square
-Key = tuple[str, str]  # a set, and an utterance of it
+SHRINKAGE = 0.2  # see benchmarks/suspects.py
 
 
-def witnesses(table: Path) -> list[Path]:
-    """The vector folders of a run's front ends: those of `final`, or else any, that know nothing of the labels."""
+def vector_folders(table: Path) -> list[Path]:
+    """List the vector folders of the front ends that learnt no labels: those in `final`, or failing that any."""
     rows = [row for row in systems.read(table) if row.front_end not in TAUGHT]
     names = [row.front_end for row in rows if row.fused] or [row.front_end for row in rows]
     return [table.parent / "vectors" / name for name in dict.fromkeys(names)]
 
 
 def read_whole(folder: Path, languages: list[str]) -> tuple[Examples, np.ndarray]:
-    """The whole utterances that have speech in a target language, altered copies included; and the set of each."""
+    """Read the whole utterances with speech in a target language, perturbed ones too, and the set of each."""
     parts = []
     for name in SETS:
         examples, cuts = describe(folder / name, languages), cuts_of(DataDir.read(folder / name, needs=[]))
@@ -39,59 +39,69 @@ def read_whole(folder: Path, languages: list[str]) -> tuple[Examples, np.ndarray
     return with_vectors(parts), np.repeat(SETS, [len(part.names) for _, part in parts])
 
 
-def mean_scores(folders: Sequence[Path], languages: list[str]) -> dict[Key, np.ndarray]:
-    """For each set and utterance, (languages,) scores averaged over the front ends. No test label is learnt from."""
-    found: dict[Key, list[np.ndarray]] = {}
-    for folder in folders:
-        examples, sets = read_whole(folder, languages)
-        judged = examples[plain := ~examples.perturbed]
-        scores = label_errors.held_out_scores(examples[sets != "test"], judged, len(languages))
-        for name, utterance, row in zip(sets[plain].tolist(), judged.names, scores, strict=True):
-            found.setdefault((name, utterance), []).append(row)
-    return {key: np.mean(rows, axis=0) for key, rows in found.items()}
+def held_out_scores(learning: Examples, judged: Examples, languages: int, shrinkage: float = SHRINKAGE) -> np.ndarray:
+    """Return (judged, languages) scores of Gaussian classifiers, each fitted to other speakers of `learning`.
+
+    The labels of `judged` are not read. A language that has no other speakers gets NaN.
+    """
+    folds = deal_speakers(learning.labels, learning.speakers)
+    fold_of = dict(zip(learning.speakers, folds, strict=True))
+    asked = np.array([fold_of.get(speaker, 0) for speaker in judged.speakers])
+    scores = np.full((len(asked), languages), np.nan)
+    for fold in np.unique(asked):
+        if (others := folds != fold).any():
+            present, labels = np.unique(learning.labels[others], return_inverse=True)
+            fitted = ClassStatistics.of(learning.vectors[others], labels)
+            points = fitted.first(judged.vectors[asked == fold])
+            scores[np.ix_(asked == fold, present)] = fitted.moments.log_likelihoods(shrinkage)(points)
+    return scores
 
 
-def copy_numbers(sets: Mapping[str, DataDir], folders: Sequence[Path], languages: list[str]) -> dict[Key, int]:
-    """A number for each group of utterances with the same audio, or with nearly the same vector."""
-    groups = duplicates.same_audio({name: data.subset(originals(data)) for name, data in sets.items()})
-    for folder in folders[:1]:
-        examples, names = read_whole(folder, languages)
-        if 1 < (plain := ~examples.perturbed).sum() <= MOST_COMPARED:
-            keys = list(zip(names[plain].tolist(), examples.names[plain], strict=True))
-            groups += [[keys[first], keys[second]] for first, second in twins(examples.vectors[plain])]
-    joined: dict[Key, set[Key]] = {}
-    for group in groups:
-        members = set(group).union(*(joined.get(key, ()) for key in group))
-        joined |= dict.fromkeys(members, members)
-    firsts = {key: min(members) for key, members in joined.items()}
-    numbers = {first: number for number, first in enumerate(sorted(set(firsts.values())), 1)}
-    return {key: numbers[first] for key, first in firsts.items()}
+def label_error_scores(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return the (segments,) lead of the best other language over the label, or NaN where the label has no score."""
+    own = np.arange(scores.shape[1]) == labels[:, None]
+    return np.fmax.reduce(np.where(own, np.nan, scores), axis=1) - scores[own]
 
 
 def table(sets: Mapping[str, DataDir], folders: Sequence[Path], languages: list[str]) -> list[Row]:
-    """A row for each utterance that could be scored. Those with the same audio share a number in `copies`."""
-    numbers = copy_numbers(sets, folders, languages)
-    scored = mean_scores(folders, languages)
-    labels = np.array([languages.index(sets[name].utt2lang[utterance]) for name, utterance in scored], int)
-    doubts = label_errors.doubts(np.reshape(list(scored.values()), (-1, len(languages))), labels).tolist()
+    """Make a row for each utterance that could be scored, from the mean scores of the front ends in `folders`.
+
+    No test label is learnt from. Duplicates share a number in the column `copies`.
+    """
+    links = duplicates.same_audio({name: data.subset(originals(data)) for name, data in sets.items()})
+    found: dict[tuple[str, str], list[np.ndarray]] = {}  # by set and utterance
+    for folder in folders:
+        examples, parts = read_whole(folder, languages)
+        judged = examples[plain := ~examples.perturbed]
+        keys = list(zip(parts[plain].tolist(), judged.names, strict=True))
+        for key, row in zip(keys, held_out_scores(examples[parts != "test"], judged, len(languages)), strict=True):
+            found.setdefault(key, []).append(row)
+        if folder == folders[0] and 1 < len(keys) <= MOST_COMPARED:
+            links += [[keys[first], keys[second]] for first, second in duplicates.same_vectors(judged.vectors)]
+    firsts = duplicates.connect(links)
+    numbers = {first: number for number, first in enumerate(sorted(set(firsts.values())), 1)}
+
+    means = np.reshape([np.mean(rows, axis=0) for rows in found.values()], (-1, len(languages)))
+    labels = np.array([languages.index(sets[name].utt2lang[utterance]) for name, utterance in found], int)
+    errors = label_error_scores(means, labels)
     rows: list[Row] = [
         {
             "utterance": utterance,
             "file": _file(sets[name], utterance),
             "label": languages[label],
-            "likeliest": languages[label if np.isnan(value) else np.nanargmax(scores)],
-            "doubt": value,
+            "likeliest": languages[label if np.isnan(error) else np.nanargmax(scores)],
+            "doubt": error,
             "speaker": sets[name].utt2spk[utterance],
             "set": name,
-            "copies": numbers.get((name, utterance), ""),
+            "copies": numbers[firsts[name, utterance]] if (name, utterance) in firsts else "",
         }
-        for ((name, utterance), scores), label, value in zip(scored.items(), labels, doubts, strict=True)
+        for (name, utterance), scores, label, error in zip(found, means, labels, errors.tolist(), strict=True)
     ]
-    return [rows[place] for place in np.argsort(np.negative(doubts), kind="stable")]
+    return [rows[place] for place in np.argsort(-errors, kind="stable")]
 
 
 def _file(data: DataDir, utterance: str) -> str:
-    """The file that holds an utterance, or failing that its command. It is one cell, whatever its name."""
+    """Name the file that holds an utterance, or failing that its command, in a form that fits one cell."""
     entry = data.wav.get(data.segment(utterance).recording, "")
     source = entry and parse_entry(entry)
     name = str(source.path if source else next(iter(files_read(entry)), entry))
