@@ -1,4 +1,4 @@
-"""All that a Gaussian classifier needs of its examples."""
+"""The statistics of labelled vectors that a Gaussian classifier needs."""
 
 from dataclasses import dataclass
 
@@ -54,7 +54,7 @@ class ClassMoments:
 
 @dataclass(frozen=True, eq=False)
 class ClassStatistics:
-    """What a back end keeps of its training vectors, so that it can be adapted without them."""
+    """The statistics that a back end keeps of its training vectors, so that it can be adapted without them."""
 
     first: Layer
     moments: ClassMoments  # of the vectors after that layer

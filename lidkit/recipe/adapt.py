@@ -80,7 +80,7 @@ def _with_clips(model: Model, clips: Clips, rows: np.ndarray, languages: list[st
 
 
 def adapt(model: Model, clips: Clips, languages: list[str], settings: MapSettings = DEFAULTS) -> Adaptation:
-    """Adapt a model to clips whose labels number `languages`: its own, and any to add. Each needs 2 speakers."""
+    """Adapt a model to clips whose labels number `languages`: its own, and any to add. Each needs two speakers."""
     about = next(iter(clips.values()))
     folds, added = deal_speakers(about.labels, about.speakers), ~np.isin(languages, model.languages)
     whole, new, everything = about.durations == 0, added[about.labels], np.ones(len(folds), bool)
