@@ -26,7 +26,7 @@ from lidkit.io.tables import read_table
 STORED = Path(__file__).resolve().parent / "stored"
 RUN = Path(lidkit.__file__).parents[1] / "run.sh"
 SMALL = "--num-gauss 8 --ivector-dim 5 --exemplars 2 --augment false --targets 'english german thai' --stop-stage 7"
-DEMO = "--languages 'english german thai french' --voices 24 --seconds 6 8"
+DEMO = "--languages 'english german thai farsi' --voices 24 --seconds 6 8"
 KINDS = {
     "": "--windows '10 20' --final-systems 'w10_gaussian w20_cosine w20_exemplar_gaussian'",
     "-whisper": "--pretrained whisper --pretrained-layers '1 2 decoder' --front-ends 'mfcc:moments mfcc:ivector' "
@@ -66,7 +66,7 @@ def main(work):
         subprocess.run([RUN, "--work", work, *shlex.split(f"{SMALL} {options} -- {DEMO}")], cwd=work, check=True)
         if not Path(f"{folder}{kind}").exists():
             store(work / "exp/model", Path(f"{folder}{kind}"), work)
-        if not kind and not Path(f"{folder}-adapted").exists():  # it learns French
+        if not kind and not Path(f"{folder}-adapted").exists():  # it learns Farsi
             subprocess.run(["lidkit", "adapt", "exp/model", "data/sets/test", "adapted"], cwd=work, check=True)
             store(work / "adapted", Path(f"{folder}-adapted"), work)
 

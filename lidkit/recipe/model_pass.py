@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from lidkit.corpora.reading import read_data
 from lidkit.data.cuts import CutRule
 from lidkit.errors import LidkitError
-from lidkit.evaluation.scoring import check_case
+from lidkit.data.languages import check_case
 from lidkit.frontends import devices, statistics
 from lidkit.io import models, owned
 from lidkit.io.datadir import DataDir
