@@ -12,7 +12,7 @@ from pathlib import Path
 
 from lidkit import script
 from lidkit.data.sets import SETS
-from lidkit.evaluation.results import write_rows
+from lidkit.evaluation.scoring import write_rows
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import table_files
 from lidkit.io.tables import read_list

@@ -12,20 +12,21 @@ Example:
 import json
 import logging
 from pathlib import Path
-from typing import Any
 
 from lidkit import script
 from lidkit.errors import LidkitError, some
 from lidkit.evaluation import scoring
+from lidkit.evaluation.metrics import MEASURES
 from lidkit.io.scores import OUT_COLUMN, ScoreTable
 from lidkit.io.tables import read_labels, read_language_map
 
 log = logging.getLogger("lidkit")
-TITLES = {"accuracy": "accuracy %", "cavg": "Cavg %", "min_cavg": "minimum Cavg %", "eer": "pooled EER %"}
-TITLES |= {"cllr": "Cllr, bits", "cprimary": "Cprimary"}
+TITLES = {name: (row.label or row.title) + (" %" if row.percent else "") for name, row in MEASURES.items()}
+WIDTH = 2 + max(map(len, TITLES.values()))
 
 
 def column(path: Path, segments: list[str]) -> list[str]:
+    """Each segment's value in a table such as utt2spk."""
     table = read_labels(path)
     if missing := [segment for segment in segments if segment not in table]:
         raise LidkitError(f"{path} has no line for {some(missing)}. It needs one for each segment of the key.")
@@ -33,22 +34,22 @@ def column(path: Path, segments: list[str]) -> list[str]:
 
 
 def show(name: str, value: float) -> str:
-    return f"{100 * value:.2f}" if TITLES[name].endswith("%") else f"{value:.4f}"
+    return f"{100 * value:.2f}" if MEASURES[name].percent else f"{value:.4f}"
 
 
-def print_summary(result: dict[str, Any]) -> None:
-    print(f"{'segments':16}{result['n']:>8}")
+def print_summary(result: scoring.Row) -> None:
+    print(f"{'segments':{WIDTH}}{result['n']:>8}")
     for name, title in TITLES.items():
         ends = [show(name, result[end]) for end in (f"{name}_low", f"{name}_high") if result.get(end) is not None]
-        print(f"{title:16}{show(name, result[name]):>8}" + (f"  ({' to '.join(ends)})" if ends else ""))
+        print(f"{title:{WIDTH}}{show(name, result[name]):>8}" + (f"  ({' to '.join(ends)})" if ends else ""))
     if result.get("no_interval"):
         print(f"Intervals are left out: {result['no_interval']}.")
     for kind in ("conditions", "languages"):
         if kind in result:
             names = [name for name in TITLES if name in next(iter(result[kind].values()))]
-            print(f"\n{'':16}{'segments':>8}" + "".join(f"{TITLES[name]:>16}" for name in names))
+            print(f"\n{'':{WIDTH}}{'segments':>8}" + "".join(f"{TITLES[name]:>{WIDTH}}" for name in names))
             for label, row in result[kind].items():
-                print(f"{label:16}{row['n']:>8}" + "".join(f"{show(name, row[name]):>16}" for name in names))
+                print(f"{label:{WIDTH}}{row['n']:>8}" + "".join(f"{show(name, row[name]):>{WIDTH}}" for name in names))
 
 
 def main() -> None:
@@ -83,7 +84,7 @@ def main() -> None:
         for segment, condition in zip(segments, column(args.utt2condition, segments), strict=True):
             groups.setdefault(condition, {})[segment] = key[segment]
         result["conditions"] = {
-            name: scoring.summary(scoring.trials_of(table, part)[0], None) for name, part in sorted(groups.items())
+            name: scoring.summary(scoring.trials_of(table, groups[name])[0]) for name in sorted(groups)
         }
     if args.by_language:
         result["languages"] = scoring.by_language(trials, table.languages)

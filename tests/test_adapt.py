@@ -20,7 +20,7 @@ from lidkit.evaluation.metrics import Trials
 from lidkit.io.datadir import DataDir
 from lidkit.model import FinalFusion, Model, System
 from lidkit.recipe.adapt import adapt, has_statistics
-from lidkit.report.tables import read_frame
+from lidkit.report.typesetting import read_frame
 
 LANGUAGES = list("abcde")
 MEANS = 3 * np.eye(20)[:5]

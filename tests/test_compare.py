@@ -13,11 +13,13 @@ from scipy import stats
 from test_report import words_of
 
 from lidkit.errors import LidkitError
-from lidkit.evaluation.comparison import Resampling, Scored, compare, difference
+from lidkit.evaluation.bootstrap import Bootstrap, difference
+from lidkit.evaluation.comparison import Scored, compare
+from lidkit.evaluation.metrics import Trials
 from lidkit.io.datadir import DataDir
 from lidkit.io.scores import ScoreTable
 from lidkit.report.compare import options, read
-from lidkit.report.tables import read_frame
+from lidkit.report.typesetting import read_frame
 
 
 def system(name, skill, seed=0, languages="abc", speakers=20):
@@ -45,6 +47,12 @@ def save(scored, folder, contents=(), **options):
         (folder / "run.json").write_text(json.dumps({"command": [], "options": options, "contents": dict(contents)}))
 
 
+def mean_error(errors, labels, speakers):
+    """The mean of (segments,) errors, on the test set and on the bootstrap's draws."""
+    trials = Trials(np.eye(labels.max() + 1)[labels], labels)
+    return Bootstrap(labels, speakers.tolist()).measure(trials, lambda drawn: np.average(errors, weights=drawn.counts))
+
+
 def verdicts(rows):
     return {row["verdict"] for row in rows}
 
@@ -53,10 +61,7 @@ def test_the_interval_of_a_mean_is_the_paired_t_intervals_over_speakers():
     speakers = np.repeat(np.arange(12), 5)
     first = np.random.default_rng(0).random(12)  # speakers differ far more than the systems do
     second = first - 0.02 + 0.01 * np.random.default_rng(1).standard_normal(12)
-    resample = Resampling(speakers % 2, speakers.tolist())
-    found = difference(
-        *(resample(lambda counts, e=e: np.average(e[speakers], weights=counts)) for e in (first, second))
-    )
+    found = difference(*(mean_error(errors[speakers], speakers % 2, speakers) for errors in (first, second)))
     expected = stats.ttest_rel(second, first).confidence_interval()
     assert (found.low, found.high) == pytest.approx(expected, abs=0.05 * (expected.high - expected.low))
     assert found.verdict == "better"
@@ -64,11 +69,10 @@ def test_the_interval_of_a_mean_is_the_paired_t_intervals_over_speakers():
 
 def test_a_difference_that_is_not_there_is_seldom_found():
     generator, speakers = np.random.default_rng(0), np.repeat(np.arange(6), 10)
-    resample = Resampling(speakers % 2, speakers.tolist())
 
     def measured():
         errors = generator.standard_normal(6)[speakers]  # a speaker's segments fail together
-        return resample(lambda counts: counts @ errors / counts.sum())
+        return mean_error(errors, speakers % 2, speakers)
 
     assert 2 <= sum(difference(measured(), measured()).verdict != "no clear difference" for _ in range(200)) <= 20
 

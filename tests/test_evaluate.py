@@ -13,7 +13,7 @@ from conftest import ROOT, call
 from lidkit.io.audio import read_audio
 from lidkit.io.datadir import DataDir
 from lidkit.io.scores import ScoreTable
-from lidkit.report.tables import read_frame
+from lidkit.report.typesetting import read_frame
 
 
 def manual_commands(start):

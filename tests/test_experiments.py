@@ -9,15 +9,15 @@ from conftest import call
 from simulated import write_front_ends
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.utils.estimator_checks import check_estimator
+from test_compare import mean_error
 
 from lidkit.backends.encoding import ENCODERS
 from lidkit.backends.exemplar import ExemplarClassifier
 from lidkit.backends.fusion import cross_entropy, fit_focal
 from lidkit.backends.probabilities import log_posteriors
 from lidkit.backends.score_backend import DiscriminativeGaussian, ZtNorm
-from lidkit.evaluation.comparison import Resampling
 from lidkit.evaluation.metrics import Trials, convex_hull_eer
-from lidkit.experiments import exemplars, gains, papers, window_tables, windows
+from lidkit.experiments import exemplar_study, study, window_study, windows
 from lidkit.experiments.external_vad import frame_decisions, stretches
 from lidkit.experiments.windows import Family
 from lidkit.features.mfcc import Mfcc
@@ -28,7 +28,7 @@ from lidkit.io.tables import read_labels, write_table
 from lidkit.recipe.feature_dirs import FeatureDir
 from lidkit.recipe.vector_dirs import read_examples
 from lidkit.report import study_figures
-from lidkit.report.tables import read_frame
+from lidkit.report.typesetting import read_frame
 
 LANGUAGES = ["de", "en", "fr", "th"]
 
@@ -101,24 +101,22 @@ def test_raw_trials_threshold_the_scores_as_they_stand():
 
 def test_the_t_test_is_paired_and_its_subsets_are_balanced():
     first, second = np.array([[11.0, 53], [10, 50]])  # t is 2, with one degree of freedom: Cauchy's tails
-    assert gains.paired_t_test(first, second) == pytest.approx(1 - 2 * np.arctan(2) / np.pi)
-    assert np.isnan(gains.paired_t_test(first, first))
+    assert window_study.paired_t_test(first, second) == pytest.approx(1 - 2 * np.arctan(2) / np.pi)
+    assert np.isnan(window_study.paired_t_test(first, first))
 
     labels = np.repeat([0, 1, 2], [40, 65, 21])
-    subsets = np.array(gains.balanced_subsets(labels))
+    subsets = np.array(window_study.balanced_subsets(labels))
     assert len(subsets) == 20 and (subsets.sum(axis=0) == 1).all()
     assert (np.ptp(subsets @ np.eye(3)[labels], axis=0) <= 1).all()
-    assert len(gains.balanced_subsets(labels[:-14])) == 7
+    assert len(window_study.balanced_subsets(labels[:-14])) == 7
 
 
 def test_a_gain_is_a_share_of_the_baselines_error_and_needs_speakers():
     speakers = np.repeat(np.arange(6), 10)
 
     def row(labels):
-        resample, noise = Resampling(labels, speakers.tolist()), 0.02 * np.array([1, -1, 2, -2, 0, 0])[speakers]
-        return gains.compare(
-            {}, resample(lambda _: 0.4), resample(lambda counts: counts @ (0.1 + noise) / counts.sum())
-        )
+        errors = np.full(60, 0.4), 0.1 + 0.02 * np.array([1, -1, 2, -2, 0, 0])[speakers]
+        return study.gain_row({}, *(mean_error(each, labels, speakers) for each in errors))
 
     real, few = row(speakers % 2), row(speakers % 3)
     assert real["verdict"] == "appears" and 0.6 < real["gain_low"] < 0.75 < real["gain_high"] < 0.9
@@ -126,9 +124,9 @@ def test_a_gain_is_a_share_of_the_baselines_error_and_needs_speakers():
 
 
 def test_the_papers_gains_are_those_in_their_text():
-    assert np.round(papers.window_gains("windows", 5, "windows"), 2).tolist() == [0.33, 0.18]
-    assert np.round(papers.window_gains("external_vad", 2, "external_vad"), 2).tolist() == [0.25, 0.08]
-    assert round(papers.exemplar_gains("gaussian", "30s")[0], 2) == 0.13
+    assert np.round(study.window_gains("windows", 5, "windows"), 2).tolist() == [0.33, 0.18]
+    assert np.round(study.window_gains("external_vad", 2, "external_vad"), 2).tolist() == [0.25, 0.08]
+    assert round(study.exemplar_gains("gaussian", "30s")[0], 2) == 0.13
 
 
 def test_a_languages_only_speaker_is_never_held_out():
@@ -140,7 +138,7 @@ def test_a_languages_only_speaker_is_never_held_out():
 def test_the_comparison_trains_what_the_exemplar_back_end_would(front_ends, lda):
     cuts = read_examples(front_ends[0] / "train", LANGUAGES)
     cuts = cuts[cuts.durations == 3]
-    baseline, control, encoder = exemplars.train(cuts, ["svm", "gaussian"], lda, None, 0)
+    baseline, control, encoder = exemplar_study.train(cuts, ["svm", "gaussian"], lda, None, 0)
     assert (baseline.scorer(cuts.vectors).argmax(axis=1) == cuts.labels).mean() > 0.45  # chance is a quarter
     assert (encoder.exemplars, encoder.shared_cuts) == (8, True)
     for trained in (control, encoder):
@@ -183,7 +181,7 @@ def test_with_no_errors_to_remove_no_gain_appears():
     labels = np.arange(8) % 2
     fusions = {subset: fit_focal(np.array([np.eye(2)] * len(subset)), labels[:2]) for subset in [(0,), (1,), (0, 1)]}
     family = Family(["w10", "w20"], np.array([np.eye(2)[labels]] * 2), fusions, dict.fromkeys(fusions, 0.0))
-    tables = window_tables.score({"windows": family}, "w20", "all", labels, np.array(list("aabbccdd")))
+    tables = window_study.score({"windows": family}, "w20", "all", labels, np.array(list("aabbccdd")))
     assert {row["verdict"] for row in tables["gains"]} == {"does not appear"}
     plots = [plot for name, rows in tables.items() for plot in study_figures.FIGURES[name](pd.DataFrame(rows))]
     assert [plot.render()[0][:4] for plot in plots] == ["<svg"] * 3

@@ -13,7 +13,7 @@ import pytest
 from conftest import call, require
 
 from lidkit.evaluation.metrics import Trials
-from lidkit.evaluation.results import evaluate, write_rows
+from lidkit.evaluation.scoring import Condition, evaluate, write_rows
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import originals
 from lidkit.io.scores import ScoreTable
@@ -21,14 +21,14 @@ from lidkit.io.tables import write_table
 from lidkit.report import figures, run_tables
 from lidkit.report.page import Page
 from lidkit.report.results_page import results_page
-from lidkit.report.tables import Cell, Table, measure, read_frame
+from lidkit.report.typesetting import Cell, Table, measure, read_frame
 
 AWKWARD = ["<script>alert(1)</script>", "$x^$&amp;", "日本語", "العربية", "_hidden", "=1+1", "nan"]
 
 
 def results_of(scores, labels, speakers=None):
     scores, labels = np.array(scores, float), np.array(labels)
-    return figures.Tested("all", scores, Trials(scores, labels), speakers or [str(n) for n in range(len(labels))])
+    return Condition("all", Trials(scores, labels), speakers or [str(n) for n in range(len(labels))])
 
 
 def words_of(svg):
@@ -111,7 +111,7 @@ def test_any_languages_stay_text(count):
     )
     page = Page("", "")
     page.notes(names)
-    page.plots([figures.confusion(test, names), figures.by_language([test], names)])
+    page.plots([figures.confusion(test.trials, names), figures.by_language([test], names)])
     page.tables([run_tables.languages(pd.DataFrame({"language": names, "condition": names[0], "n": 1}))])
     assert "<script" not in page.html() and "$x^$&amp;amp;" in page.html()
     assert all(set(names[1:]) <= set(words_of(page.files[name])) for name in ("confusion.svg", "languages.svg"))
@@ -119,7 +119,7 @@ def test_any_languages_stay_text(count):
 
 def test_confusions_by_hand():
     test = results_of([[1, 0], [0, 1], [0, 0], [0, 1]], [0, 0, 0, 1])  # a segment with no speech is a tie
-    np.testing.assert_allclose(figures.confusions(test), [[0.5, 0.5], [0, 1]])
+    np.testing.assert_allclose(figures.confusions(test.trials), [[0.5, 0.5], [0, 1]])
 
 
 def test_det_points_by_hand():

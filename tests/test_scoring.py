@@ -10,10 +10,12 @@ from scipy.spatial import ConvexHull
 from scipy.special import softmax
 
 from lidkit.errors import LidkitError
-from lidkit.evaluation import bootstrap, results, scoring
+from lidkit.evaluation import scoring
+from lidkit.evaluation.bootstrap import Bootstrap
 from lidkit.evaluation.metrics import Trials, detection_llrs
 from lidkit.io.datadir import DataDir
 from lidkit.io.scores import ScoreTable
+from lidkit.recipe import results
 
 # The expected Cavg values are those that NIST's LRE07 scorer prints for this table.
 LANGUAGES = ["chinese", "english", "farsi"]
@@ -104,8 +106,10 @@ def test_measures_follow_their_definitions(seed):
     assert measures["min_cavg"] == pytest.approx(min(map(cavg, llrs.ravel())))
     assert measures["cprimary"] == pytest.approx(cavg(0) + 5 * cavg(np.log(9), prior=0.1))
 
-    counts = next(bootstrap.speaker_draws([str(row // 2) for row in range(44)]))
-    assert trials.measures(counts) == pytest.approx(Trials(scores.repeat(counts, 0), labels.repeat(counts)).measures())
+    counts = next(iter(Bootstrap(labels, [str(row // 2) for row in range(44)])))
+    repeated = Trials(scores.repeat(counts, 0), labels.repeat(counts))
+    assert trials.drawn(counts).measures() == pytest.approx(repeated.measures())
+    assert trials.measures() == measures
 
 
 @pytest.mark.parametrize(
@@ -252,7 +256,7 @@ def test_a_list_of_trials_is_scored_against_a_list_of_targets(form, tmp_path):
 def test_an_interval_is_given_only_where_the_speakers_can_support_one(system, speaker_of, rows, gain, reason):
     frame, key = system
     table = ScoreTable(list(key), LANGUAGES, frame.to_numpy() + gain * np.eye(3)[np.arange(60) % 3])
-    found, _ = results.evaluate("final", table, DataDir({f"u{n}": speaker_of(n) for n in rows}, key))
+    found, _ = scoring.evaluate("final", table, DataDir({f"u{n}": speaker_of(n) for n in rows}, key))
     (row,) = found
     assert row["no_interval"] == reason
     assert np.isnan(row["cavg_low"]) if reason else row["cavg_low"] < row["cavg"] < row["cavg_high"]

@@ -10,12 +10,12 @@ from test_evaluate import manual_commands
 from lidkit.backends import label_errors
 from lidkit.backends.training import Examples
 from lidkit.data.duplicates import twins
-from lidkit.evaluation.results import write_rows
+from lidkit.evaluation.scoring import write_rows
 from lidkit.io.datadir import DataDir
 from lidkit.recipe import suspects
 from lidkit.report.page import Page
-from lidkit.report.suspects import add_suspects
-from lidkit.report.tables import read_frame
+from lidkit.report.results_page import add_suspects
+from lidkit.report.typesetting import read_frame
 
 
 def voices(count=60, takes=4):

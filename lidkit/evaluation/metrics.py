@@ -1,8 +1,12 @@
-"""NIST's measures for language recognition.
+"""NIST's measures for language recognition. The table MEASURES, at the end, is the only list of them.
 
 Throughout, `scores` is (segments, languages) of natural-log likelihoods, and `labels` is (segments,) of column
 numbers, with OUT for a language outside the set. `out` is (segments,), the log likelihood of that class.
 """
+
+import copy
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +15,11 @@ from lidkit.backends.probabilities import log_sum_exp
 OUT = -1
 TARGET_PRIOR = 0.5
 OUT_OF_SET_PRIOR = 0.2
-MEASURES = ("accuracy", "cavg", "min_cavg", "eer", "cllr", "cprimary")
 PRIMARY_ODDS = (1, 9)  # against a target, at LRE17's and LRE22's priors of 0.5 and 0.1
 
 
 def detection_llrs(scores: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-    """(segments, languages): each language against all the alternatives. Above 0 means accept."""
+    """The (segments, languages) log-likelihood ratios of each language against all others. Above 0 means accept."""
     scores = np.asarray(scores, np.float64)
     top = scores.max(axis=1, keepdims=True)
     scores = scores - top  # so that a flat row gives exactly 0
@@ -60,24 +63,25 @@ def _bins(llrs: np.ndarray, is_target: np.ndarray) -> np.ndarray:
 
 
 class Trials:
-    """Every pairing of a segment with a language of the key, sorted once and measured under any weighting.
+    """Every pairing of a segment with a language of the key, sorted once and then measured on any bootstrap draw.
 
-    `counts`, where taken, is (segments,): how often each segment is drawn, as in a bootstrap.
     With `raw`, the scores are thresholded as they stand, as for an EER before any back end.
     """
 
     def __init__(
         self, scores: np.ndarray, labels: np.ndarray, out: np.ndarray | None = None, raw: bool = False
     ) -> None:
-        self.labels = labels
+        self.scores, self.labels = scores, labels
         self.languages = np.unique(labels[labels != OUT])
         self.llrs = (scores if raw else detection_llrs(scores, out))[:, self.languages]
         self.is_target = labels[:, None] == self.languages
         self._errors = (self.llrs > 0) != self.is_target
+        self._error_places = np.flatnonzero(self._errors)  # quicker to take by than the mask
 
         classes = scores if out is None else np.column_stack([scores, out])  # OUT indexes the last column
         truth = np.take_along_axis(classes, labels[:, None], axis=1)
-        self.correct = (classes >= truth).sum(axis=1) == 1  # a tie is not a hit
+        self.ranks = (classes >= truth).sum(axis=1)  # of each segment's own class, from 1; it loses any tie
+        self.correct = self.ranks == 1
         self.bits = (log_sum_exp(classes) - truth[:, 0]) / np.log(2)
 
         # Cprimary is a closed-set measure, whatever the table.
@@ -89,20 +93,31 @@ class Trials:
 
         self._bins = _bins(self.llrs.ravel(), self.is_target.ravel())
         self._bin_count = 2 * (self._bins.max(initial=0) // 2 + 1)
+        self._count(np.ones(len(labels)))
 
-    def _class_shares(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each segment's share of its class, and which of the languages were drawn at all."""
+    def _count(self, counts: np.ndarray) -> None:
         totals = np.bincount(self.labels + 1, counts)
-        return counts / np.maximum(totals[self.labels + 1], 1), totals[self.languages + 1] > 0
+        self.counts = counts  # how often each segment counts
+        self.shares = counts / np.maximum(totals[self.labels + 1], 1)  # the same, as a proportion of its class
+        self._present = totals[self.languages + 1] > 0  # a draw may miss a language
+        self._cached_costs: np.ndarray | None = None
 
-    def _costs(self, counts: np.ndarray) -> np.ndarray:
-        """(segments, languages): what an error on each trial adds to Cavg."""
-        shares, drawn = self._class_shares(counts)
-        outside = self.labels == OUT
-        out_prior = OUT_OF_SET_PRIOR if counts[outside].any() else 0
-        rival_prior = (1 - TARGET_PRIOR - out_prior) / max(drawn.sum() - 1, 1)
-        priors = np.where(self.is_target, TARGET_PRIOR, np.where(outside, out_prior, rival_prior)[:, None])
-        return priors * shares[:, None] * drawn / max(drawn.sum(), 1)
+    def drawn(self, counts: np.ndarray) -> "Trials":
+        """These trials with each segment counted as often as the (segments,) `counts` say."""
+        trials = copy.copy(self)
+        trials._count(counts)
+        return trials
+
+    def _costs(self) -> np.ndarray:
+        """What an error on each of the (segments, languages) trials adds to Cavg."""
+        if self._cached_costs is None:
+            outside, present = self.labels == OUT, self._present.sum()
+            out_prior = OUT_OF_SET_PRIOR if self.counts[outside].any() else 0
+            rival_prior = (1 - TARGET_PRIOR - out_prior) / max(present - 1, 1)
+            miss = TARGET_PRIOR * self.shares / max(present, 1)
+            false_alarm = np.where(outside, out_prior, rival_prior) * self.shares / max(present, 1)
+            self._cached_costs = np.where(self.is_target, miss[:, None], false_alarm[:, None]) * self._present
+        return self._cached_costs
 
     def _sweep(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weight of misses and of false alarms at each threshold, from (segments, languages) weights."""
@@ -110,37 +125,56 @@ class Trials:
         np.cumsum(np.bincount(self._bins, weights.ravel(), self._bin_count).reshape(-1, 2).T, 1, out=rejected[:, 1:])
         return rejected[1], rejected[0, -1] - rejected[0]
 
-    def roc(self, counts: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def roc(self) -> tuple[np.ndarray, np.ndarray]:
         """Pooled miss and false-alarm rates at the curve's corners, (thresholds,) each."""
-        miss, false_alarm = self._sweep(self._counts(counts).repeat(len(self.languages)))
+        miss, false_alarm = self._sweep(self.counts.repeat(len(self.languages)))
         return miss / max(miss[-1], 1), false_alarm / max(false_alarm[0], 1)
 
-    def cavg(self, counts: np.ndarray | None = None) -> float:
-        return float(self._costs(self._counts(counts))[self._errors].sum())
+    def accuracy(self) -> float:
+        return self.counts @ self.correct / self.counts.sum()
 
-    def measures(self, counts: np.ndarray | None = None) -> dict[str, float]:
-        counts = self._counts(counts)
-        costs, (shares, drawn) = self._costs(counts), self._class_shares(counts)
-        primary = self._primary_misses + self._primary_false_alarms @ drawn / max(drawn.sum() - 1, 1)
-        return {
-            "accuracy": float(counts @ self.correct / counts.sum()),
-            "cavg": float(costs[self._errors].sum()),
-            "min_cavg": float(np.add(*self._sweep(costs)).min()),
-            "eer": convex_hull_eer(*self.roc(counts)),
-            "cllr": float(shares @ self.bits / shares.sum()),
-            "cprimary": float(shares @ primary / max(drawn.sum(), 1)),
-        }
+    def cavg(self) -> float:
+        return float(self._costs().take(self._error_places).sum())
 
-    def by_language(self) -> dict[str, np.ndarray]:
-        """Measures of each of `languages`, (languages,) each. Their Cavg and Cllr average to the overall ones."""
-        sizes = self.is_target.sum(axis=0)
-        costs = self._costs(self._counts(None)) * self._errors * len(self.languages)
-        return {
-            "n": sizes,
-            "accuracy": self.correct @ self.is_target.astype(float) / sizes,
-            "cavg": costs.sum(axis=0),
-            "cllr": self.bits @ self.is_target / sizes,
-        }
+    def min_cavg(self) -> float:
+        return np.add(*self._sweep(self._costs())).min()
 
-    def _counts(self, counts: np.ndarray | None) -> np.ndarray:
-        return np.ones(len(self.labels)) if counts is None else counts
+    def eer(self) -> float:
+        return convex_hull_eer(*self.roc())
+
+    def cllr(self) -> float:
+        return self.shares @ self.bits / self.shares.sum()
+
+    def cprimary(self) -> float:
+        present = self._present.sum()
+        costs = self._primary_misses + self._primary_false_alarms @ self._present / max(present - 1, 1)
+        return self.shares @ costs / max(present, 1)
+
+    def cavg_by_language(self) -> np.ndarray:
+        """The (languages,) detection costs with each of `languages` as the target. Their mean is Cavg."""
+        return (self._costs() * self._errors * len(self.languages)).sum(axis=0)
+
+    def measures(self) -> dict[str, float]:
+        return {name: float(measure.compute(self)) for name, measure in MEASURES.items()}
+
+
+class Measure(NamedTuple):
+    """How a measure is computed, shown and judged. docs/scoring.md shows how to add one."""
+
+    title: str
+    compute: Callable[[Trials], float]  # it must weigh the segments by the trials' `counts` or `shares`
+    percent: bool = True  # whether people are shown it in per cent; TSV and JSON always have the fraction
+    higher_is_better: bool = False
+    decimals: int = 2  # in results.txt, where a measure in per cent always has one
+    heading: str = ""  # in results.txt, if not the title
+    label: str = ""  # in the output of steps/score.py, if not the title
+
+
+MEASURES = {
+    "accuracy": Measure("Accuracy", Trials.accuracy, higher_is_better=True, heading="accuracy", label="accuracy"),
+    "cavg": Measure("Cavg", Trials.cavg),
+    "min_cavg": Measure("Minimum Cavg", Trials.min_cavg, heading="min Cavg", label="minimum Cavg"),
+    "eer": Measure("EER", Trials.eer, label="pooled EER"),
+    "cllr": Measure("Cllr", Trials.cllr, percent=False, label="Cllr, bits"),
+    "cprimary": Measure("Cprimary", Trials.cprimary, percent=False, decimals=3),
+}

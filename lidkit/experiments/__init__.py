@@ -1,1 +1,1 @@
-"""The two papers' studies. `exemplars` and `windows` train, and never see a test label; the studies plan and score."""
+"""The two papers' studies. Nothing in them learns from a test label."""

@@ -25,7 +25,7 @@ class Family:
     dev_cllr: dict[Subset, float]  # in bits, on development speakers that the fusion had not seen
 
     def fused(self, subset: Subset) -> np.ndarray:
-        """(test segments, languages) log-likelihoods."""
+        """The (test segments, languages) log-likelihoods of these systems' fusion."""
         scores = self.scores[list(subset)]
         return self.fusions[subset](scores, scores.any(axis=(0, 2)).astype(float))
 
@@ -52,11 +52,10 @@ def development_folds(labels: np.ndarray, speakers: np.ndarray) -> list[np.ndarr
 
 
 def back_end(dev: Examples, raw: np.ndarray) -> np.ndarray:
-    """Raw scores (segments, languages) to log-likelihoods, as learnt from `dev`, whose vectors are raw scores too."""
+    """Turn (segments, languages) raw scores into log-likelihoods, learning from `dev`, whose vectors are raw scores."""
     norm = ZtNorm().fit(dev.vectors)
-    return (
-        DiscriminativeGaussian().fit(norm.transform(dev.vectors), dev.labels, dev.speakers).scores(norm.transform(raw))
-    )
+    gaussian = DiscriminativeGaussian().fit(norm.transform(dev.vectors), dev.labels, dev.speakers)
+    return gaussian.scores(norm.transform(raw))
 
 
 def fuse(names: list[str], dev: Examples, raw_dev: Sequence[np.ndarray], raw_test: Sequence[np.ndarray]) -> Family:

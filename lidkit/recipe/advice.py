@@ -14,7 +14,7 @@ ENOUGH_MINUTES = 60
 
 
 def better_front_end(work: Path, options: Options) -> str | None:
-    """For a run on i-vectors alone whose typical language has too little real speech for them."""
+    """Advice to use an encoder, if the run had only i-vectors and its typical language has too little real speech."""
     if options["pretrained"] or options["vectors"] or (work / "data/sets/train/synthetic").exists():
         return None
     vectors = work / "exp/vectors" / systems.read(work / "exp" / systems.TABLE)[0].front_end

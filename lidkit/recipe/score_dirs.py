@@ -18,10 +18,7 @@ OTHERS = "utt2others"  # a system's log-likelihood of other languages, on the sc
 def write_scores(folder: Path, table: ScoreTable, seconds: np.ndarray, others: np.ndarray | None = None) -> None:
     """Write scores.tsv, and beside it the seconds of speech that fusion weighs the scores by, and any `OTHERS`."""
     table.write(folder / "scores.tsv")
-    write_table(
-        folder / SECONDS,
-        {segment: f"{value:.4f}" for segment, value in zip(table.segments, seconds, strict=True)},
-    )
+    write_table(folder / SECONDS, {key: f"{value:.4f}" for key, value in zip(table.segments, seconds, strict=True)})
     if others is not None and np.isfinite(others).all():
         write_table(folder / OTHERS, {key: f"{value:.6f}" for key, value in zip(table.segments, others, strict=True)})
 
@@ -29,9 +26,9 @@ def write_scores(folder: Path, table: ScoreTable, seconds: np.ndarray, others: n
 def read_aligned(
     tables: list[Path], languages: list[str] | None = None, common: bool = False
 ) -> tuple[ScoreTable, np.ndarray, np.ndarray]:
-    """Score tables matched by name to the first, which is returned too. `common` keeps the segments that all have.
+    """Read score tables, matching rows and columns by name. `common` keeps only the segments that all of them have.
 
-    Scores are (systems, segments, languages), and seconds of speech (systems, segments).
+    Returns the first table, the (systems, segments, languages) scores, and the (systems, segments) seconds of speech.
     """
     read = [ScoreTable.read(path) for path in tables]
     counts = Counter(segment for table in read for segment in table.segments)
@@ -44,7 +41,7 @@ def read_aligned(
 
 
 def read_others(tables: list[Path], segments: list[str]) -> np.ndarray:
-    """(systems, segments) scores for other languages, from beside the tables; NaN where there are none."""
+    """Read the (systems, segments) scores for other languages, from beside the tables; NaN where there are none."""
     files, none = [table.parent / OTHERS for table in tables], np.full(len(segments), np.nan)
     return np.array([read_numbers(file, segments, "a score") if file.exists() else none for file in files])
 

@@ -10,7 +10,7 @@ from lidkit.backends.training import Examples
 from lidkit.data import duplicates
 from lidkit.data.duplicates import twins
 from lidkit.data.sets import SETS
-from lidkit.evaluation.results import Row
+from lidkit.evaluation.scoring import Row
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import cuts_of, originals
 from lidkit.io.datadir.wavscp import files_read, parse_entry

@@ -11,9 +11,10 @@ import pandas as pd
 from lidkit import __version__
 from lidkit.errors import LidkitError
 from lidkit.evaluation import comparison
-from lidkit.evaluation.comparison import BETTER, SAME, TOO_FEW, UNCLEAR, WORSE, Scored
-from lidkit.evaluation.metrics import Trials
-from lidkit.evaluation.results import write_rows
+from lidkit.evaluation.bootstrap import BETTER, SAME, TOO_FEW, UNCLEAR, WORSE
+from lidkit.evaluation.comparison import Scored
+from lidkit.evaluation.metrics import MEASURES
+from lidkit.evaluation.scoring import write_rows
 from lidkit.io import owned
 from lidkit.io.datadir import DataDir
 from lidkit.io.files import read_text
@@ -22,8 +23,7 @@ from lidkit.report import figures
 from lidkit.report.page import Page
 from lidkit.report.record import Record
 from lidkit.report.results_page import label_of
-from lidkit.report.run_tables import TITLES
-from lidkit.report.tables import DASH, Cell, Table, condition_title, estimate, number
+from lidkit.report.typesetting import DASH, Cell, Table, condition_title, estimate, number
 
 ROWS = "comparison.tsv"
 VERDICTS = {
@@ -43,7 +43,7 @@ class Run(NamedTuple):
 
 
 def read(name: str, folder: Path) -> Run:
-    """An output of `lidkit evaluate`, an exp folder or its work folder, or one system's folder in exp/scores."""
+    """Read an output of `lidkit evaluate`, an exp folder or its work folder, or a system's folder in exp/scores."""
     layouts = [  # the scores, their labels, and the folder with the record and the notes
         (folder, folder, folder),
         *((exp / "scores/final", exp / "cuts/test", exp) for exp in (folder, folder / "exp")),
@@ -58,7 +58,7 @@ def read(name: str, folder: Path) -> Run:
 
 
 def short_names(folders: list[Path]) -> list[str]:
-    """What tells the folders apart: a/base/exp and a/wide/exp are base and wide."""
+    """Name the folders by the parts of their paths that differ: a/base/exp and a/wide/exp are base and wide."""
     wholes = (Path(os.path.normpath(folder.absolute())) for folder in folders)
     paths = [Path(*(part for part in path.parts if part not in ("exp", "scores"))) for path in wholes]
     top = os.path.commonpath([path.parent for path in paths])
@@ -79,7 +79,7 @@ def differences(rows: pd.DataFrame) -> Iterator[Table]:
     for (first, second, condition, count, speakers), chosen in groups:
         lines = [
             [
-                TITLES[row.measure],
+                MEASURES[row.measure].title,
                 Cell(row.verdict, strong=row.verdict in (BETTER, WORSE)),
                 number(row.first_value, row.measure),
                 number(row.second_value, row.measure),
@@ -103,7 +103,7 @@ def options(runs: list[Run]) -> tuple[list[Table], list[str]]:
         # An option that names a file differs if the file does, wherever it lies.
         digests = [record.contents.get(option, "") for record in records.values()]
         if len(set(digests if all(digests) else values)) > 1:
-            asides = [f"(version {digest[:6]})" * (len(set(values)) == 1) for digest in digests]
+            asides = [f"(version {digest[:6]})" if len(set(values)) == 1 else "" for digest in digests]
             lines.append([option, *map(Cell, values, asides)])
     if not lines:
         return [], [*notes, "No recorded option differs."]
@@ -112,7 +112,7 @@ def options(runs: list[Run]) -> tuple[list[Table], list[str]]:
 
 
 def caveats(runs: list[Run]) -> Iterator[str]:
-    """The runs' own notes, such as that of a leak. One that not all have names its runs."""
+    """The runs' own notes, such as that of a leak. A note that only some runs have begins with their names."""
     for note in dict.fromkeys(note for run in runs for note in run.notes):
         names = [run.scored.name for run in runs if note in run.notes]
         yield note if len(names) == len(runs) else f"{', '.join(names)}: {note}"
@@ -121,14 +121,11 @@ def caveats(runs: list[Run]) -> Iterator[str]:
 def add_curves(page: Page, systems: list[Scored]) -> None:
     page.section("DET curves", "On the segments and languages that all the runs share.")
     try:
-        shared = comparison.share(systems)[0]
+        common, _ = comparison.common_trials(systems)
     except LidkitError as error:  # each pair shares some, but no segment is in all
         return page.notes([str(error)])
-    for_each = {
-        condition: {system.name: Trials(values, labels) for system, values in zip(systems, scores, strict=True)}
-        for condition, (scores, labels, _) in shared.items()
-    }
-    page.plots(figures.det_by_system(f"det_{condition}", condition, trials) for condition, trials in for_each.items())
+    names = [system.name for system in systems]
+    page.plots(figures.det_by_system(f"det_{tests[0].name}", names, tests) for tests in common)
 
 
 def run(folders: list[Path], out: Path) -> None:

@@ -38,6 +38,8 @@ STYLE: Any = {
 
 @dataclass(frozen=True)
 class Plot:
+    """A figure with its title and caption. It is drawn only when it is rendered."""
+
     name: str  # of its file
     title: str
     caption: str
@@ -59,7 +61,7 @@ class Plot:
 
 
 def panels(figure: Figure, rows: int, columns: int, margins: tuple[float, ...], **options: Any) -> Any:
-    """(rows, columns) axes within left, bottom, right and top margins in inches. A layout engine would draw twice."""
+    """A grid of axes within left, bottom, right and top margins in inches. A layout engine would draw twice."""
     (width, height), (left, bottom, right, top) = figure.get_size_inches(), margins
     figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - top / height, 0.1, 0.14)
     return figure.subplots(rows, columns, squeeze=False, **options)

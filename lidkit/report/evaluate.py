@@ -24,7 +24,7 @@ from lidkit.recipe.score_dirs import write_scores
 from lidkit.report import results_page, run_tables
 from lidkit.report.record import Record
 from lidkit.report.results_page import OPEN_SET, SYSTEM
-from lidkit.report.tables import read_frame
+from lidkit.report.typesetting import read_frame
 
 log = logging.getLogger(__name__)
 

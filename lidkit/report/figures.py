@@ -1,7 +1,5 @@
 """Figures of scores: DET curves, calibration, confusions and the error of each language."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
 
@@ -12,10 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 
 from lidkit.backends.probabilities import log_posteriors
-from lidkit.evaluation.bootstrap import speaker_draws, too_few_speakers
+from lidkit.evaluation.bootstrap import PERCENTILES, Bootstrap
 from lidkit.evaluation.metrics import Trials
+from lidkit.evaluation.scoring import Condition
 from lidkit.report.drawing import COLOURS, GREY, INK, NARROW, WIDE, Plot, look, panels
-from lidkit.report.tables import condition_title
+from lidkit.report.typesetting import condition_title
 
 DET_TICKS = (0.1, 0.5, 2, 5, 10, 20, 40, 60, 80)  # per cent
 DET_POINTS = 150
@@ -25,73 +24,60 @@ LABEL_LENGTH = 22
 probit = np.vectorize(lambda rate: NormalDist().inv_cdf(min(max(rate, 1e-6), 1 - 1e-6)))
 
 
-@dataclass(frozen=True)
-class Tested:
-    """A system's closed-set results in one condition."""
-
-    condition: str
-    scores: np.ndarray  # (segments, languages)
-    trials: Trials
-    speakers: list[str]
-
-
-def miss_rates(trials: Trials, false_alarms: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
+def miss_rates(trials: Trials, false_alarms: np.ndarray) -> np.ndarray:
     """The lowest miss rate within each of these false-alarm rates."""
-    miss, false_alarm = trials.roc(counts)
+    miss, false_alarm = trials.roc()
     return miss[np.searchsorted(-false_alarm, -false_alarms)]
 
 
-def _det(name: str, title: str, caption: str, curves: Mapping[str, tuple[Trials, Sequence[str]]]) -> Plot:
-    """A curve for each label, with a band if it comes with each segment's speaker."""
+def _det(name: str, title: str, labels: list[str], tests: list[Condition], bands: bool) -> Plot:
+    """A DET plot with a labelled curve for each of the tests."""
 
     def draw(figure: Figure) -> None:
         axes, ticks = panels(figure, 1, 1, (0.5, 0.45, 0.12, 0.17))[0, 0], probit(np.array(DET_TICKS) / 100)
         grid = np.linspace(ticks[0], ticks[-1], DET_POINTS)
         rates, lines = np.array([NormalDist().cdf(deviate) for deviate in grid]), []
         axes.plot(grid, grid, color=GREY, linewidth=0.5, linestyle=":")
-        for index, (trials, speakers) in enumerate(curves.values()):
+        for index, (_, trials, speakers) in enumerate(tests):
             colour, dashes = look(index)["color"], ("-", "--", ":")[index // len(COLOURS) % 3]
-            if speakers and not too_few_speakers(trials.labels, speakers):
-                draws = [miss_rates(trials, rates, counts) for counts in speaker_draws(speakers, BAND_DRAWS)]
-                band = probit(np.percentile(draws, [2.5, 97.5], axis=0))
+            bootstrap = Bootstrap(trials.labels, speakers, BAND_DRAWS) if bands else ()
+            if draws := [miss_rates(trials.drawn(counts), rates) for counts in bootstrap]:
+                band = probit(np.percentile(draws, PERCENTILES, axis=0))
                 axes.fill_between(grid, *band, color=colour, alpha=0.13, lw=0)
             lines += axes.plot(grid, probit(miss_rates(trials, rates)), color=colour, linestyle=dashes)
             accepted, targets = trials.llrs > 0, trials.is_target
-            decision = probit([accepted[~targets].sum() / max((~targets).sum(), 1), 1 - accepted[targets].mean()]).clip(
-                grid[0], grid[-1]
-            )
+            errors = accepted[~targets].sum() / max((~targets).sum(), 1), 1 - accepted[targets].mean()
+            decision = probit(errors).clip(grid[0], grid[-1])
             axes.plot(*decision, **look(index), markeredgecolor="white", markersize=5.5, clip_on=False, zorder=3)
         for axis, kind in ((axes.xaxis, "False-alarm"), (axes.yaxis, "Miss")):
             axis.set_ticks(ticks, [f"{tick:g}" for tick in DET_TICKS])
             axis.set_label_text(f"{kind} rate (%)")
         axes.set(xlim=grid[[0, -1]], ylim=grid[[0, -1]])
         axes.grid()
-        for text, label in zip(axes.legend(lines, ["-"] * len(lines), loc="upper right").texts, curves, strict=True):
+        for text, label in zip(axes.legend(lines, ["-"] * len(lines), loc="upper right").texts, labels, strict=True):
             # Set afterwards, since a legend drops labels that begin with _. The ends of long names tell them apart.
             text.set_text(label if len(label) <= 32 else "\N{HORIZONTAL ELLIPSIS}" + label[-31:])
 
-    return Plot(name, title, f"Pooled over languages. {caption}", (NARROW, NARROW), draw)
+    marks = "Bands are 95 % intervals over speakers; markers" if bands else "Markers"
+    return Plot(name, title, f"Pooled over languages. {marks} are the actual decisions.", (NARROW, NARROW), draw)
 
 
-def det(tests: list[Tested]) -> Plot:
-    """One system in each condition."""
-    curves = {condition_title(test.condition): (test.trials, test.speakers) for test in tests}
-    caption = "Bands are 95 % intervals over speakers; markers are the actual decisions."
-    return _det("det", "DET curves", caption, curves)
+def det(tests: list[Condition]) -> Plot:
+    """One system's DET curve in each condition."""
+    return _det("det", "DET curves", [condition_title(test.name) for test in tests], tests, bands=True)
 
 
-def det_by_system(name: str, condition: str, systems: Mapping[str, Trials]) -> Plot:
-    """Several systems in one condition. Bands would mislead: they overlap even where a paired difference is clear."""
-    title, curves = f"DET curves by system, {condition_title(condition)}", {k: (v, ()) for k, v in systems.items()}
-    return _det(name, title, "Markers are the actual decisions.", curves)
+def det_by_system(name: str, systems: list[str], tests: list[Condition]) -> Plot:
+    """Several systems' curves in one condition. Bands would mislead: they overlap even where a difference is clear."""
+    return _det(name, f"DET curves by system, {condition_title(tests[0].name)}", systems, tests, bands=False)
 
 
-def reliability(test: Tested) -> np.ndarray:
-    """(4, bins): the mean posterior of the best language, how often it is right, and that share's 95 % interval.
+def reliability(test: Condition) -> np.ndarray:
+    """The (4, bins) points: the best language's mean posterior, how often it is right, and that rate's 95 % interval.
 
     The interval is Wilson's, for the number of independent segments that the speakers in the bin are worth.
     """
-    confidence, speakers = np.exp(log_posteriors(test.scores).max(axis=1)), np.array(test.speakers)
+    confidence, speakers = np.exp(log_posteriors(test.trials.scores).max(axis=1)), np.array(test.speakers)
     points = []
     for rows in np.array_split(np.argsort(confidence), min(round(len(confidence) ** (1 / 3)), BINS)):
         right, count = test.trials.correct[rows], len(rows)
@@ -106,14 +92,14 @@ def reliability(test: Tested) -> np.ndarray:
     return np.transpose(points)
 
 
-def calibration(tests: list[Tested]) -> Plot:
+def calibration(tests: list[Condition]) -> Plot:
     def draw(figure: Figure) -> None:
         axes = panels(figure, 1, 1, (0.5, 0.45, 0.12, 0.17))[0, 0]
         axes.plot([0, 100], [0, 100], color=GREY, linewidth=0.7, linestyle="--")
         for index, test in enumerate(tests):
             confidence, share, low, high = 100 * reliability(test)
             axes.vlines(confidence, low, high, color=look(index)["color"], linewidth=0.8, alpha=0.55)
-            axes.plot(confidence, share, **look(index), label=condition_title(test.condition), clip_on=False)
+            axes.plot(confidence, share, **look(index), label=condition_title(test.name), clip_on=False)
         axes.set(xlim=(0, 101), ylim=(0, 101), xlabel="Posterior of the best language (%)", ylabel="Accuracy (%)")
         axes.grid()
         axes.legend(loc="upper left")
@@ -122,11 +108,11 @@ def calibration(tests: list[Tested]) -> Plot:
     return Plot("calibration", "Calibration", caption, (NARROW, NARROW), draw)
 
 
-def confusions(test: Tested) -> np.ndarray:
-    """(languages, languages): the share of each spoken language's segments that each one wins. Ties are divided."""
-    best = test.scores == test.scores.max(axis=1, keepdims=True)
+def confusions(trials: Trials) -> np.ndarray:
+    """The (spoken, recognised) confusion matrix, whose rows add up to 1. Ties are divided."""
+    best = trials.scores == trials.scores.max(axis=1, keepdims=True)
     counts = np.zeros((best.shape[1], best.shape[1]))
-    np.add.at(counts, test.trials.labels, best / best.sum(axis=1, keepdims=True))
+    np.add.at(counts, trials.labels, best / best.sum(axis=1, keepdims=True))
     return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
 
 
@@ -145,12 +131,12 @@ def _name_axis(axes: Any, names: list[str], size: float, rows: bool) -> None:
 
 
 def _name_room(names: list[str], size: float) -> float:
-    """Inches, counting the wide characters of East Asian scripts twice."""
+    """The inches that the longest name takes, counting the wide characters of East Asian scripts twice."""
     return 0.1 + size / 72 * 0.58 * max(sum(1 + (c >= "\u1100") for c in name[:LABEL_LENGTH]) for name in names)
 
 
-def confusion(test: Tested, languages: list[str]) -> Plot:
-    count, shares = len(languages), confusions(test)
+def confusion(trials: Trials, languages: list[str]) -> Plot:
+    count, shares = len(languages), confusions(trials)
     side = float(np.clip(0.3 * count, 1.8, max(5.4, 0.08 * count)))
     size = min(8.0, 62 * side / count)
     room = _name_room(languages, size) + 0.25
@@ -177,24 +163,22 @@ def confusion(test: Tested, languages: list[str]) -> Plot:
     return Plot("confusion", "Confusions", caption, (room + side + 0.1, room + side + 0.2), draw)
 
 
-def by_language(tests: list[Tested], languages: list[str]) -> Plot:
+def by_language(tests: list[Condition], languages: list[str]) -> Plot:
     errors = np.full((len(tests), len(languages)), np.nan)
     for row, test in zip(errors, tests, strict=True):
-        row[test.trials.languages] = 100 * test.trials.by_language()["cavg"]
+        row[test.trials.languages] = 100 * test.trials.cavg_by_language()
     order, size = np.argsort(errors[0], kind="stable"), min(8.0, 450 / len(languages))
     room = _name_room(languages, size)
 
     def draw(figure: Figure) -> None:
-        axes, places = (
-            panels(figure, 1, 1, (max(0.65, 0.7 * room * (len(languages) <= 30)), room, 0.1, 0.3))[0, 0],
-            np.arange(len(languages)),
-        )
+        left = max(0.65, 0.7 * room) if len(languages) <= 30 else 0.65  # slanted names reach to the left
+        axes, places = panels(figure, 1, 1, (left, room, 0.1, 0.3))[0, 0], np.arange(len(languages))
         band = 0.7 * 72 * (figure.get_figwidth() - 0.75) / len(places)
         axes.vlines(places, 0, 1, transform=axes.get_xaxis_transform(), color="#f3f4f6", linewidth=band, zorder=0)
         for index, (row, test) in enumerate(zip(errors, tests, strict=True)):
             style = look(index) | {"markersize": 0.55 * size, "linestyle": "", "clip_on": False}
             aside = 0.14 * (index - (len(tests) - 1) / 2)
-            axes.plot(places + aside, row[order], label=condition_title(test.condition), **style)
+            axes.plot(places + aside, row[order], label=condition_title(test.name), **style)
         _name_axis(axes, [languages[number] for number in order], size, rows=False)
         axes.set(xlim=(-0.6, len(languages) - 0.4), ylim=(0, None), ylabel="Cavg (%)")
         axes.grid(axis="y")

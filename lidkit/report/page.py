@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lidkit.io.files import atomic, write_text
 from lidkit.report.drawing import Plot
-from lidkit.report.tables import Table
+from lidkit.report.typesetting import Table
 
 PIXELS_PER_INCH = 128
 STYLE = """
@@ -41,7 +41,7 @@ summary { padding: .15rem 0; cursor: pointer; font-size: .92rem; color: #0064a0 
 
 
 class Page:
-    """Sections, in the order that they are added. Every table and figure bears the `label`, if there is one."""
+    """A page that is built up in reading order. Every table and figure bears the `label`, if there is one."""
 
     def __init__(self, title: str, subtitle: str, label: str = "") -> None:
         self.title, self.subtitle, self.label = title, subtitle, label
@@ -69,7 +69,7 @@ class Page:
             self._parts.append(f"<details><summary>{escape(table.title)}</summary>{html}</details>" if folded else html)
 
     def plots(self, plots: Iterable[Plot]) -> None:
-        """Side by side, as far as they fit."""
+        """Add figures, side by side as far as they fit."""
         self._parts.append('<div class="plots">')
         for plot in plots:
             (svg, pdf), name = plot.render(self.label), self._free_name(plot.name, ".svg")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from lidkit import __version__
 from lidkit.errors import LidkitError, some
-from lidkit.evaluation import results, scoring
+from lidkit.evaluation import scoring
 from lidkit.io import models
 from lidkit.io.datadir import DataDir
 from lidkit.io.files import read_text
@@ -18,11 +18,11 @@ from lidkit.model import Model
 from lidkit.report import figures, run_tables, study_figures, study_tables
 from lidkit.report.page import Page
 from lidkit.report.record import Record
-from lidkit.report.suspects import add_suspects
-from lidkit.report.tables import Table, read_frame
+from lidkit.report.typesetting import Table, read_frame
 
 SYSTEM, OPEN_SET = "final", "final_open_set"
 SYNTHETIC = "The speech is synthetic"  # how the note on a synthetic corpus begins
+SUSPECTS_SHOWN = 15  # rows of each table
 QUESTIONS = {
     "exemplars": "Does encoding an i-vector against each language's templates help? After Wang et al.",
     "windows": "Do analysis windows of different lengths complement each other? After Diez et al.",
@@ -30,7 +30,7 @@ QUESTIONS = {
 
 
 def label_of(notes: Iterable[str]) -> str:
-    """What every table and figure must say of itself."""
+    """The warning that every table and figure bears, if the notes call for one."""
     return "synthetic speech" if any(note.startswith(SYNTHETIC) for note in notes) else ""
 
 
@@ -41,14 +41,7 @@ def results_page(
 
     `rows` is results.tsv, which may have other systems too. `others` are systems to draw beside it in a DET plot.
     """
-    keys, tests, by_language = results.scored_keys(data, table), [], []
-    for condition, key in keys.items():
-        trials, segments = scoring.trials_of(table, key)
-        speakers = [data.utt2spk[segment] for segment in segments]
-        tests.append(figures.Tested(condition, table.select(segments).values, trials, speakers))
-        for language, row in scoring.by_language(trials, table.languages).items():
-            by_language.append({"language": language, "condition": condition} | row)
-
+    tests = list(scoring.by_condition(table, data))
     first = tests[0]
     subtitle = (
         f"{len(table.languages)} languages; {len(first.speakers):,} test segments from {len(set(first.speakers)):,} "
@@ -63,11 +56,12 @@ def results_page(
         page.tables([run_tables.systems(rows, SYSTEM)])
         page.tables(run_tables.details(rows), folded=True)
     if others:
-        drawn = {name: scoring.trials_of(other, keys[first.condition])[0] for name, other in others.items()}
-        page.plots([figures.det_by_system("det_systems", first.condition, {SYSTEM: first.trials} | drawn)])
+        drawn = {SYSTEM: first} | {name: next(scoring.by_condition(other, data)) for name, other in others.items()}
+        page.plots([figures.det_by_system("det_systems", list(drawn), list(drawn.values()))])
     page.section("Languages")
-    page.plots([figures.by_language(tests, table.languages), figures.confusion(first, table.languages)])
-    page.tables([run_tables.languages(pd.DataFrame(by_language))], folded=len(table.languages) > 25)
+    page.plots([figures.by_language(tests, table.languages), figures.confusion(first.trials, table.languages)])
+    by_language = pd.DataFrame(scoring.language_rows(tests, table.languages))
+    page.tables([run_tables.languages(by_language)], folded=len(table.languages) > 25)
     return page
 
 
@@ -96,6 +90,32 @@ def add_experiments(page: Page, folder: Path) -> None:
                 page.plots(study_figures.FIGURES[name](frames[name]))
             if name in study_tables.TABLES:
                 page.tables(study_tables.TABLES[name](frames[name]), folded=name == "gains")
+
+
+def add_suspects(page: Page, listing: Path) -> None:
+    """Add the section on doubtful labels and repeated recordings, from suspects.tsv."""
+    rows = read_frame(listing)
+    doubtful, groups = rows[rows["doubt"] > 0], rows.dropna(subset="copies").groupby("copies")
+    repeated = [group for _, group in groups if len(group) > 1]
+    page.section(
+        "Doubtful labels",
+        f"Classifiers that never heard its speaker take {len(doubtful):,} of the {len(rows):,} utterances for another "
+        f"language. Most of these are the classifiers' own errors, so listen before you relabel. Recordings that occur "
+        f"more than once: {len(repeated):,}. The whole list is in {listing.name}.",
+    )
+    if len(head := doubtful.head(SUSPECTS_SHOWN)):
+        cells = head[["utterance", "set", "label", "likeliest"]].assign(doubt=head["doubt"].map("{:.1f}".format))
+        caption = "Doubt is the likeliest language's lead over the label."
+        page.tables([Table("The most doubtful labels", caption, cells.rename(columns=str.title), labels=5)])
+    if repeated:
+        repeated.sort(key=lambda group: -group["label"].nunique())
+        columns = {"Utterances": "utterance", "Sets": "set", "Labels": "label"}
+        cells = pd.DataFrame(
+            {title: ", ".join(group[name].unique()[:5]) for title, name in columns.items()}
+            for group in repeated[:SUSPECTS_SHOWN]
+        )
+        caption = "The same audio, or nearly the same vector. Those with several labels come first."
+        page.tables([Table("Repeated recordings", caption, cells, labels=3)])
 
 
 def run_page(exp: Path, data: Path, sets: Mapping[str, Path], studies: Path | None, drawn: str | None) -> Page:

@@ -6,20 +6,19 @@ import pandas as pd
 
 from lidkit.backends.encoding import Encoding
 from lidkit.backends.layers import Chain, Layer, Sum
+from lidkit.evaluation.metrics import MEASURES
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import originals
 from lidkit.model import Model
-from lidkit.report.tables import DASH, Cell, Table, by_condition, condition_title, measure
+from lidkit.report.typesetting import DASH, Cell, Table, by_condition, condition_title, measure
 
-TITLES = {"accuracy": "Accuracy", "cavg": "Cavg", "min_cavg": "Minimum Cavg", "eer": "EER", "cllr": "Cllr"}
-TITLES |= {"cprimary": "Cprimary"}
 UNITS = "Rates and Cavg are in per cent and Cllr in bits, with 95 % intervals over speakers."
 
 
 def measures(title: str, rows: pd.DataFrame, by: str) -> Table:
-    """Every measure, for each condition or each system."""
+    """A table of every measure that the rows have, with a line for each condition or each system."""
     cells = {by.title(): rows[by].map(condition_title if by == "condition" else str), "Segments": rows["n"]}
-    cells |= {title: measure(rows, name, strong=name == "cavg") for name, title in TITLES.items() if name in rows}
+    cells |= {MEASURES[name].title: measure(rows, name, strong=name == "cavg") for name in MEASURES if name in rows}
     return Table(title, UNITS, pd.DataFrame(cells))
 
 
@@ -38,7 +37,7 @@ def details(rows: pd.DataFrame) -> list[Table]:
 
 def languages(rows: pd.DataFrame) -> Table:
     rows = rows.assign(Language=rows["language"], Segments=rows.groupby("language")["n"].transform("first"))
-    cells = {f"{TITLES[name]}, ": measure(rows, name) for name in ("accuracy", "cavg")}
+    cells = {f"{MEASURES[name].title}, ": measure(rows, name) for name in ("accuracy", "cavg")}
     return Table("Results by language", "In per cent.", by_condition(rows, ["Language", "Segments"], cells))
 
 

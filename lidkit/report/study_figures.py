@@ -8,11 +8,11 @@ from matplotlib.ticker import MaxNLocator
 
 from lidkit.report.drawing import COLOURS, GREY, INK, NARROW, WIDE, Plot, look, panels
 from lidkit.report.study_tables import FAMILIES, PRINTED, STUDIES
-from lidkit.report.tables import condition_title
+from lidkit.report.typesetting import condition_title
 
 
 def _percent(rows: pd.DataFrame, *columns: str) -> np.ndarray:
-    """(columns, rows)."""
+    """These columns in per cent, as a (columns, rows) array."""
     return 100 * rows[list(columns)].to_numpy(float).T
 
 
@@ -34,12 +34,10 @@ def gains(rows: pd.DataFrame) -> list[Plot]:
             axes.set_title(condition_title(condition), y=1)
             axes.spines["left"].set_visible(False)
             axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5], prune="both"))
-        first = row_of_axes[0]
+        first, margin = row_of_axes[0], row_of_axes[0].get_yaxis_transform()
         first.set_xlim(max(first.get_xlim()[0], np.nanmin([*_percent(rows, "gain")[0], -90]) - 10), None)
         for place, comparison in enumerate(comparisons):
-            first.text(
-                -0.03, place, comparison, transform=first.get_yaxis_transform(), ha="right", va="center", size=7.5
-            )
+            first.text(-0.03, place, comparison, transform=margin, ha="right", va="center", size=7.5)
         figure.text(0.7, 0.28 / figure.get_figheight(), f"Relative gain in {name} (%)", ha="center")
         keys = [Line2D([], [], color=colour, marker="o") for colour in (COLOURS[0], GREY)]
         keys.append(Line2D([], [], color=COLOURS[1], marker="|", linestyle="", markersize=8, markeredgewidth=1.3))
@@ -47,7 +45,8 @@ def gains(rows: pd.DataFrame) -> list[Plot]:
         figure.legend(keys, names, loc="lower center", bbox_to_anchor=(0.7, 0), ncols=3, borderaxespad=0)
 
     caption = "Lines are paired 95 % intervals over speakers. A gain appears if its whole interval is above zero."
-    caption += " The paper's gains are at 30 s, on LRE 2007 and 2009." * (study == "windows")
+    if study == "windows":
+        caption += " The paper's gains are at 30 s, on LRE 2007 and 2009."
     size = (WIDE, 1 + 0.19 * len(comparisons))
     return [Plot(f"gains_{study}", f"{STUDIES[study]}: which gains appear", caption, size, draw)]
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from lidkit.experiments import papers
-from lidkit.report.tables import (
+from lidkit.experiments.study import EXEMPLAR_EER
+from lidkit.report.typesetting import (
     DASH,
     Cell,
     Table,
@@ -82,7 +82,7 @@ def encoders(rows: pd.DataFrame) -> list[Table]:
     for lda, chosen in rows.assign(System=rows["system"].map(SYSTEMS)).groupby("lda", sort=False):
         cells = by_condition(chosen, ["System"], {"": measure(chosen, "eer")})
         if lda:
-            theirs = pd.DataFrame(papers.EXEMPLAR_EER).rename(columns=SYSTEMS).loc[conditions].map("{:.2f}".format)
+            theirs = pd.DataFrame(EXEMPLAR_EER).rename(columns=SYSTEMS).loc[conditions].map("{:.2f}".format)
             header = f"Paper, LRE 2007 ({' / '.join(cells.columns[1:])})"
             cells[header] = cells["System"].map(theirs.agg(" / ".join)).fillna(DASH)
         title = f"Exemplars: the paper's Table 1, {'with' if lda else 'without'} LDA and WCCN"
@@ -122,7 +122,7 @@ TABLES = {"gains": gains, "table1": encoders, "ranges": ranges}
 
 def summary(frames: dict[str, pd.DataFrame], notes: list[str]) -> str:
     """The notes and the tables, as Markdown."""
-    sections = ["".join(f"- {as_markdown(note)}\n" for note in notes)] * bool(notes)
+    sections = ["".join(f"- {as_markdown(note)}\n" for note in notes)] if notes else []
     for table in (table for name, make in TABLES.items() if name in frames for table in make(frames[name])):
         sections.append(f"### {as_markdown(table.title)}\n\n{table.markdown()}\n{as_markdown(table.caption)}\n")
     return "\n".join(sections)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from lidkit.evaluation.metrics import MEASURES
 from lidkit.io.tables import from_cell
 
 # These stay text, even as 001 or nan.
@@ -33,13 +34,15 @@ class Cell:
 
 @dataclass(frozen=True)
 class Table:
+    """A table with its title and caption, which can be written in each of the four forms."""
+
     title: str
     caption: str
     cells: pd.DataFrame  # of Cells and of plain values, under the header
     labels: int = 1  # the columns of words, which come first
 
     def _marked(self, as_text: Callable[[str], str], strong: str, aside: str) -> pd.DataFrame:
-        """The cells in a markup language, whose forms for strong type and for asides each take one text."""
+        """The cells in a markup language. `as_text` escapes text; `strong` and `aside` are forms with one %s."""
 
         def mark(cell: object) -> str:
             if not isinstance(cell, Cell):
@@ -96,7 +99,7 @@ def as_markdown(text: str) -> str:
 
 
 def read_frame(path: Path) -> pd.DataFrame:
-    """A table that `results.write_rows` wrote."""
+    """Read a table that `scoring.write_rows` wrote."""
     absent = {name: ["nan", ""] for name in pd.read_csv(path, sep="\t", nrows=0) if name not in TEXT_COLUMNS}
     types = dict.fromkeys(TEXT_COLUMNS, str)
     frame = pd.read_csv(path, sep="\t", quoting=csv.QUOTE_NONE, dtype=types, keep_default_na=False, na_values=absent)
@@ -108,8 +111,8 @@ def percent(value: float, form: str = ".1f") -> str:
 
 
 def number(value: float, name: str, sign: str = "") -> str:
-    """A measure's value: Cllr and Cprimary as they are, and all else in per cent."""
-    if name in ("cllr", "cprimary"):
+    """A value of the measure `name`, in its own unit. Any other quantity, such as a gain, is in per cent."""
+    if name in MEASURES and not MEASURES[name].percent:
         return format(value, f"{sign}.2f").replace("-", MINUS)
     return percent(value, f"{sign}.1f")
 
@@ -127,7 +130,7 @@ def measure(rows: pd.DataFrame, name: str, strong: bool | pd.Series = False, sig
 
 
 def by_condition(rows: pd.DataFrame, by: list[str], cells: dict[str, pd.Series]) -> pd.DataFrame:
-    """A line for each value of `by`, and for each condition a column of each of `cells`, under its header's start."""
+    """A wide table, with a line for each value of `by`. Each of `cells` gets a column KEY + CONDITION per condition."""
     long = rows[[*by, "condition"]].assign(**cells)
     wide = long.pivot_table(index=by, columns="condition", aggfunc="first", sort=False).fillna(DASH)
     order = [(name, condition) for condition in rows["condition"].unique() for name in cells]
