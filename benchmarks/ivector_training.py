@@ -22,8 +22,8 @@ from lidkit.backends.base import numbered
 from lidkit.backends.fusion import fit_regularized
 from lidkit.backends.linear import GaussianClassifier
 from lidkit.data import cuts
-from lidkit.features.speech import NO_GAPS, Speech
 from lidkit.data.split import speaker_folds
+from lidkit.features.speech import NO_GAPS, Speech
 from lidkit.frontends.ivector import gmm, sizes
 from lidkit.frontends.ivector.trainer import Trainer
 from lidkit.frontends.ivector.variability import TotalVariability, objective

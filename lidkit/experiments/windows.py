@@ -24,7 +24,7 @@ class Family:
     dev_cllr: dict[Subset, float]  # in bits, on development speakers that the fusion had not seen
 
     def fused(self, subset: Subset) -> np.ndarray:
-        """(test segments, languages) log-likelihoods."""
+        """The (test segments, languages) log-likelihoods of these systems' fusion."""
         scores = self.scores[list(subset)]
         return self.fusions[subset](scores, scores.any(axis=(0, 2)).astype(float))
 
@@ -37,7 +37,7 @@ class Family:
 
 
 def back_end(dev: Examples, raw: np.ndarray) -> np.ndarray:
-    """Raw scores (segments, languages) to log-likelihoods, as learnt from `dev`, whose vectors are raw scores too."""
+    """Turn (segments, languages) raw scores into log-likelihoods, learning from `dev`, whose vectors are raw scores."""
     fitted = DiscriminativeGaussian().fit(zt_norm(dev.vectors, dev.vectors), dev.labels, dev.speakers)
     return fitted.scores(zt_norm(raw, dev.vectors))
 

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from lidkit.corpora.reading import read_data
 from lidkit.data.cuts import CutRule
-from lidkit.errors import LidkitError
 from lidkit.data.languages import check_case
+from lidkit.errors import LidkitError
 from lidkit.frontends import devices, statistics
 from lidkit.io import models, owned
 from lidkit.io.datadir import DataDir
