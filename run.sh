@@ -134,8 +134,7 @@ if begin 7 "fusion, and the model"; then
   start steps/train_fusion.py --cmd "$cmd" --table "$table" "$exp/cuts/dev" "$exp/fusion/final"
   finish
   start steps/apply_fusion.py --table "$table" "$exp/fusion/final" "$exp/scores/final"
-  start steps/make_model.py --train "$data/sets/train" --dev "$data/sets/dev" \
-    ${reference:+--features "$exp/mfcc/test/$reference"} "$exp/fusion/final" "$exp/model"
+  start steps/make_model.py --train "$data/sets/train" --dev "$data/sets/dev" "$exp/fusion/final" "$exp/model"
 fi
 
 if $experiments && begin 8 "the papers' experiments"; then

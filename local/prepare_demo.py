@@ -62,7 +62,7 @@ def main() -> None:
         log.info(f"synthesising {len(plans)} utterances, about {len(plans) * sum(seconds) / 7200:.1f} hours")
         by_name = {plan.utterance: plan for plan in plans}
         with step:
-            tasks = [([by_name[name] for name in share], step.staged()) for share in step.shares(list(by_name))]
+            tasks = [([by_name[name] for name in shard], step.staged()) for shard in step.shards(list(by_name))]
             list(step.map("synthesise", synthetic.write_audio, tasks))
 
     parts: dict[str, list[Clip]] = {"train": [], "test": []}

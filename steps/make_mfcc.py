@@ -79,7 +79,7 @@ def main() -> None:
         return
 
     with step:
-        shares = step.shares(list(data.utt2spk), lambda utterance: data.segment(utterance).recording)
+        shares = step.shards(list(data.utt2spk), lambda utterance: data.segment(utterance).recording)
         tasks = [(data.subset(share), analyses, step.staged(), job) for job, share in enumerate(shares, 1)]
         locations: dict[tuple[str, str], dict[str, str]] = {}
         skipped: dict[str, str] = {}

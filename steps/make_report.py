@@ -17,7 +17,7 @@ from lidkit.errors import LidkitError
 from lidkit.io import models
 from lidkit.io.datadir.origins import table_files
 from lidkit.jobs.step import Step
-from lidkit.report.record import Record
+from lidkit.recipe.work import Record
 
 log = logging.getLogger("lidkit")
 NEEDED = ("results/results.tsv", "results/notes", "scores/final/scores.tsv", f"model/{models.MODEL}")
@@ -41,7 +41,8 @@ def main() -> None:
     inputs += args.exp.glob("suspects/*.tsv")
     inputs += args.experiments.glob("*/*.tsv") if args.experiments else []
 
-    settings = {"det_systems": args.det_systems, "record": Record.read(args.exp)}
+    record = Record.read(args.exp)
+    settings = {"det_systems": args.det_systems, "record": record and (record.command, record.options)}
     step = Step(args.exp / "report", settings, inputs, exports=[args.exp / "report.html"])
     if not step.is_current():
         from lidkit.report import results_page

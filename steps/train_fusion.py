@@ -8,7 +8,6 @@ Example:
     steps/train_fusion.py exp/cuts/dev exp/backends/w{10,20,30}_gaussian/dev/scores.tsv exp/fusion/final
 """
 
-import json
 from itertools import repeat
 from pathlib import Path
 
@@ -20,14 +19,13 @@ from lidkit.errors import LidkitError, some
 from lidkit.io import models
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import table_files
-from lidkit.io.files import write_text
 from lidkit.jobs.step import Step, add_job_options
 from lidkit.model import FinalFusion
 from lidkit.recipe import provenance, systems
 from lidkit.recipe.score_dirs import read_aligned, read_others, score_files
 
 
-def train(folder: Path, tables: list[Path], lineages: list[provenance.Lineage], out: Path) -> None:
+def train(folder: Path, tables: list[Path], backends: list[Path | None], out: Path) -> None:
     data = DataDir.read(folder, needs=["utt2lang"])
     first, scores, seconds = read_aligned(tables, common=True)  # front ends may differ on what is silent
     if unknown := [segment for segment in first.segments if segment not in data.utt2lang]:
@@ -41,8 +39,8 @@ def train(folder: Path, tables: list[Path], lineages: list[provenance.Lineage], 
 
     others = read_others(tables, first.segments)[:, used]
     shares = np.zeros(len(tables))
-    for place, (part, _) in enumerate(lineages):
-        if part and np.isfinite(others[place]).all() and (known := part.load(Backend).others):
+    for place, file in enumerate(backends):
+        if file and np.isfinite(others[place]).all() and (known := models.load(file, Backend).others):
             shares[place] = known.share
     final = FinalFusion.fit(
         first.languages, scores[:, used], labels[used], duration[used], speakers[used], others, shares
@@ -62,13 +60,13 @@ def main() -> None:
     rows = systems.fused(args.table) if args.table else []
     if not (tables := [row.dev_scores(args.table.parent) for row in rows] or args.scores):
         parser.error("give score tables, or --table")
-    lineages = list(map(provenance.trace, tables, [row.front_end for row in rows] or repeat(None)))
-    settings = {"order": [table.resolve() for table in tables], "systems": lineages}
-    step = Step(args.out, settings, [*table_files(args.data), *score_files(tables)], args.cmd)
+    parts = list(map(provenance.trace, tables, [row.front_end for row in rows] or repeat(None)))
+    settings = {"order": [table.resolve() for table in tables], "systems": parts}
+    backends = [backend and backend.file for backend, _ in parts]
+    step = Step(args.out, settings, [*table_files(args.data), *score_files(tables), *filter(None, backends)], args.cmd)
     if not step.is_current():
         with step:
-            step.run("train", train, args.data, tables, lineages, step.staged(), memory=1e9)
-            write_text(step.staged(provenance.RECORD), json.dumps(lineages, indent=1) + "\n")
+            step.run("train", train, args.data, tables, backends, step.staged(), memory=1e9)
 
 
 if __name__ == "__main__":

@@ -128,7 +128,7 @@ def test_large_shares_become_rounds_of_no_more_jobs_than_were_asked_for(tmp_path
     cmd.chmod(0o755)
     items = [f"u{number}" for number in range(9)]
     with (step := Step(tmp_path / "out", {}, cmd=str(cmd), nj=2)):
-        shares = list(step.map("copy", copy.copy, [(share,) for share in step.shares(items, largest=3)]))
+        shares = list(step.map("copy", copy.copy, [(share,) for share in step.shards(items, largest=3)]))
     assert sorted(item for share in shares for item in share) == items and max(map(len, shares)) <= 3
     assert "--max-jobs-run 2 JOB=1:4" in (tmp_path / "call").read_text()
 

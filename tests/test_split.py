@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from lidkit.data.split import hold_out
-from lidkit.jobs.sharding import shares
+from lidkit.jobs.sharding import shards
 
 
 def corpus(rows):
@@ -63,13 +63,13 @@ def test_a_lone_speaker_is_divided_and_a_lone_utterance_stays_in():
 def test_shares_are_contiguous_and_even():
     for size in range(30):
         for n in range(1, 12):
-            parts = shares(range(size), n)
+            parts = shards(range(size), n)
             assert [item for part in parts for item in part] == list(range(size))
             assert len(parts) == min(n, size)
             assert all(size // len(parts) <= len(part) <= -(-size // len(parts)) for part in parts)
 
 
 def test_shares_keep_a_group_together():
-    assert shares(["a1", "b1", "a2", "c1"], 8, lambda item: item[0]) == [["a1", "a2"], ["b1"], ["c1"]]
-    assert [len(part) for part in shares("aaaaaaaaaabcde", 3, str)] == [10, 2, 2]
-    assert [len(part) for part in shares("bcdeaaaaaaaaaa", 3, str)] == [3, 1, 10]
+    assert shards(["a1", "b1", "a2", "c1"], 8, lambda item: item[0]) == [["a1", "a2"], ["b1"], ["c1"]]
+    assert [len(part) for part in shards("aaaaaaaaaabcde", 3, str)] == [10, 2, 2]
+    assert [len(part) for part in shards("bcdeaaaaaaaaaa", 3, str)] == [3, 1, 10]

@@ -19,7 +19,7 @@ from lidkit.io.datadir import DataDir
 from lidkit.io.tables import read_table, write_table
 from lidkit.recipe.work import Record
 
-FIRST_RELEASE = "e8ff0f1"
+FIRST_RELEASE, SECOND_RELEASE = "e8ff0f1", "aea03fe"
 SMALL = ["--windows", "20", "--augment", "false", "--num-gauss", "4", "--ivector-dim", "3", "--nj", "1"]
 
 
@@ -61,11 +61,12 @@ def test_a_later_call_needs_only_the_folder_and_never_serves_outdated_results(sm
 def test_an_edited_file_of_settings_outdates_its_stage(tmp_path):
     (conf := tmp_path / "sdc.conf").write_text("--num-blocks=4\n")
     kept = Record()
-    assert kept.update({"sdc_config": str(conf), "nj": "1"}, tmp_path) == []
+    assert kept.update({"sdc_config": str(conf), "nj": "1"}, tmp_path) == {}
     moved = shutil.copy(conf, tmp_path / "moved.conf")
-    assert kept.update({"sdc_config": str(moved), "nj": "2"}, tmp_path) == [] and kept.outdated is None
+    assert kept.update({"sdc_config": str(moved), "nj": "2"}, tmp_path) == {} and kept.outdated is None
     moved.write_text("--num-blocks=5\n")
-    assert kept.update({"sdc_config": str(moved)}, tmp_path) == [f"{moved} has changed"] and kept.outdated == 2
+    assert kept.update({"sdc_config": str(moved)}, tmp_path) == {"sdc_config": f"{moved} has changed"}
+    assert kept.outdated == 2
 
 
 @pytest.mark.parametrize(
@@ -83,7 +84,7 @@ def test_what_a_call_keeps_of_earlier_ones(before, given, after):
     before, given, after = (
         dict(word.replace(",", "\n").split("=") for word in text.split()) for text in (before, given, after)
     )
-    assert {name: value for name, value in Record(before).recall(given).items() if "caller" not in name} == after
+    assert {name: value for name, value in Record(given=before).recall(given).items() if "caller" not in name} == after
 
 
 def test_relative_paths_in_the_data_keep_their_meaning_in_later_calls(small_corpus, tmp_path):
@@ -219,23 +220,67 @@ def test_the_recipe_for_ready_made_ivectors(shared, tmp_path):
     assert float(results(tmp_path)["final", "all"]["accuracy"]) > 0.6
 
 
+def test_sets_without_a_record_are_never_replaced_by_the_demo(small_corpus, tmp_path):
+    run(tmp_path, "--corpus", small_corpus, *SMALL, "--stop-stage", "0")
+    shutil.rmtree(tmp_path / "exp")
+    audio = (tmp_path / "data/sets/train/wav.scp").read_text()
+    for options in ([], ["--stage", "6"], ["--windows", "20"]):
+        assert "options of the original run once" in run(tmp_path, *options, ok=False).stderr
+    assert (tmp_path / "data/sets/train/wav.scp").read_text() == audio and not (tmp_path / "exp/run.json").exists()
+    run(tmp_path, "--corpus", small_corpus, "--stop-stage", "0")
+    assert record(tmp_path)["options"]["augment"] == "true"  # the default, whatever the old sets had
+
+
+def test_the_demos_own_sets_need_no_record(recipe, tmp_path):
+    shutil.copytree(recipe / "data/sets", tmp_path / "data/sets")
+    run(tmp_path, "--stage", "1", "--stop-stage", "0")
+    assert record(tmp_path)["command"] == ["./run.sh"]
+
+
+def run_release(commit, work, *options):
+    """Run the run.sh of an earlier commit, which is unpacked beside the work folder."""
+    if not (folder := work.with_name(commit)).exists():
+        if subprocess.run(["git", "archive", "-o", folder.with_suffix(".tar"), commit], cwd=ROOT).returncode:
+            pytest.skip("needs a clone with the history")
+        shutil.unpack_archive(folder.with_suffix(".tar"), folder)
+    call(folder / "run.sh", "--work", work, *options, cwd=folder, env=os.environ | {"PYTHONPATH": str(folder)})
+
+
 @pytest.mark.slow
-def test_a_folder_of_the_first_release_is_adopted(small_corpus, tmp_path):
-    if subprocess.run(["git", "archive", "-o", tmp_path / "first.tar", FIRST_RELEASE], cwd=ROOT).returncode:
-        pytest.skip("needs a clone with the history")
-    shutil.unpack_archive(tmp_path / "first.tar", first := tmp_path / "first")
+def test_a_folder_of_the_first_release_needs_its_options_once(small_corpus, tmp_path):
     work, options = tmp_path / "work", ["--corpus", small_corpus, *SMALL, "--sdc-config", "conf/papers/sdc.conf"]
-    call(first / "run.sh", "--work", work, *options, env=os.environ | {"PYTHONPATH": str(first)})
-    old, adopted = results(work), shutil.copytree(work, tmp_path / "copy")
+    run_release(FIRST_RELEASE, work, *options)
+    old = results(work)
     (work / "exp/mine").write_text("mine")
 
+    assert "options of the original run once" in run(work, ok=False).stderr
+    assert results(work) == old and not (work / "data/demo").exists()
+    call("steps/make_model.py", work / "exp/fusion/final", tmp_path / "model")
     run(work, *options, "--stage", "7")
     assert results(work)["w20_gaussian", "all"]["cavg"] == old["w20_gaussian", "all"]["cavg"]
     assert "start from --stage 0" in run(work, "--stage", "6", "--targets", "german thai", ok=False).stderr
-    run(work, "--stop-stage", "1")
+    run(work)
     assert (work / "exp/mine").read_text() == "mine"
+    assert not (work / "data/demo").exists() and results(work).keys() >= old.keys()
+    assert lidkit.load(work / "exp/model").model.front_ends[0].pooling.variability.loadings.shape == (4, 80, 3)
 
-    assert "Give --corpus" in run(adopted, "--seed", "1", ok=False).stderr
-    run(adopted)  # with no options at all, it keeps its sets and settings
-    assert not (adopted / "data/demo").exists() and results(adopted).keys() >= old.keys()
-    assert lidkit.load(adopted / "exp/model").model.front_ends[0].pooling.variability.loadings.shape == (4, 80, 3)
+
+@pytest.mark.slow
+@pytest.mark.parametrize("keeps_sets", [False, True])
+def test_a_folder_of_the_second_release_needs_no_options(keeps_sets, small_corpus, tmp_path):
+    work = tmp_path / "work"
+    if keeps_sets:  # it found the sets of the first release, and never learnt their corpus
+        run_release(FIRST_RELEASE, work, "--corpus", small_corpus, *SMALL)
+    run_release(SECOND_RELEASE, work, *([] if keeps_sets else ["--corpus", small_corpus, *SMALL]))
+    old = results(work)
+    assert record(work)["keeps_sets"] == keeps_sets
+
+    call("steps/make_model.py", work / "exp/fusion/final", tmp_path / "model")
+    run(work, "--stage", "7")
+    assert results(work)["w20_gaussian", "all"]["cavg"] == old["w20_gaussian", "all"]["cavg"]
+    said = run(work, "--seed", "1", "--stage", "6", ok=False).stderr
+    assert ("Give --corpus" if keeps_sets else "start from --stage 0") in said
+    run(work)
+    assert not (work / "data/demo").exists() and results(work).keys() >= old.keys()
+    run(work, "--corpus", small_corpus, "--stop-stage", "0")
+    assert not record(work)["keeps_sets"]

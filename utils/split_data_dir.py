@@ -13,7 +13,7 @@ from pathlib import Path
 
 from lidkit import script
 from lidkit.io.datadir import DataDir
-from lidkit.jobs.sharding import shares
+from lidkit.jobs.sharding import shards
 
 
 def main() -> None:
@@ -25,7 +25,7 @@ def main() -> None:
 
     data = DataDir.read(args.data, needs=())
     group = data.utt2spk.get if args.per_speaker else lambda utterance: data.segment(utterance).recording
-    parts = shares(data.utt2spk, args.n, group)
+    parts = shards(data.utt2spk, args.n, group)
     if len(parts) < args.n:
         unit = "speakers" if args.per_speaker else "recordings"
         logging.getLogger("lidkit").info("too few %s for %d parts: making %d", unit, args.n, len(parts))

@@ -19,7 +19,7 @@ from pathlib import Path
 from lidkit import script
 from lidkit.io.owned import publish_text
 from lidkit.recipe import work as folder
-from lidkit.recipe.work import Options, Record
+from lidkit.recipe.work import Record, RunOptions
 
 log = logging.getLogger("lidkit")
 LOCK = 9  # the descriptor that run.sh holds open
@@ -37,7 +37,7 @@ def assign(variables: dict) -> None:
             sys.stdout.buffer.write(os.fsencode(f"{name}={shlex.quote(value)}\n"))
 
 
-def anchored(options: Options, recipe: Path) -> Options:
+def anchored(options: RunOptions, recipe: Path) -> RunOptions:
     """With absolute paths. A file of settings is looked for in the recipe's folder first."""
     found = dict(options)
     for name, value in options.items():
@@ -55,30 +55,28 @@ def anchored(options: Options, recipe: Path) -> Options:
     return found
 
 
-def open_folder(work: Path, given: Options) -> None:
+def open_folder(work: Path, given: RunOptions) -> None:
     folder.lock(LOCK, work)
-    record = Record.read(work)
-    recipe = Path(given.get("recipe") or (record and record.given.get("recipe")) or ROOT).absolute()
+    record = Record.read(work / "exp") or Record()
+    recipe = Path(given.get("recipe") or record.given.get("recipe") or ROOT).absolute()
     given = anchored({name: value for name, value in given.items() if name not in folder.FOR_ONE_CALL}, recipe)
-    if not record and all((work / "data/sets" / name).exists() for name in ("targets", "notes", "train/utt2spk")):
-        from lidkit.recipe.adoption import adopt
-
-        (record := adopt(work, given, recipe)).write(work)
-    recalled = (record or Record()).recall(given)
+    recalled = record.recall(given)
     assign(recalled | {"options_given": " ".join(recalled)})
 
 
-def start(work: Path, options: Options) -> None:
+def start(work: Path, options: RunOptions) -> None:
     from lidkit.recipe import systems
     from lidkit.recipe.plan import Plan
 
-    record, given = Record.read(work) or Record(), options.pop("options_given").split()
+    record, given = Record.read(work / "exp") or Record(), options.pop("options_given").split()
     options = anchored(options, Path(options["recipe"]))
+    if not record.options:
+        folder.require_known_data(options, work)
     folder.check_options(options, record)
     plan = Plan.of(options)
     folder.update(record, options, given, work)
     publish_text(work / "exp" / systems.TABLE, systems.as_text(plan.systems))
-    record.write(work)
+    record.write(work / "exp")
     names = [front_end.name for front_end in plan.ivectors]
     lists = {
         "windows": " ".join(plan.windows),
@@ -98,10 +96,10 @@ def start(work: Path, options: Options) -> None:
     assign({name: options[name] for name in (*folder.FILES, *folder.FILES_IF_THERE)} | lists)
 
 
-def finish(work: Path, options: Options) -> None:
-    if record := Record.read(work):
+def finish(work: Path, options: RunOptions) -> None:
+    if record := Record.read(work / "exp"):
         record.finish(int(options["stage"]), int(options["stop_stage"]))
-        record.write(work)
+        record.write(work / "exp")
         if int(options["stop_stage"]) >= LAST_STAGE:
             from lidkit.recipe.advice import better_front_end
 

@@ -116,7 +116,7 @@ def files_of(vad: str) -> list[Path]:
 def run(step: Step, vad: str, data: DataDir, windows: list[FeatureDir]) -> None:
     """Write a feature directory for each window, with the decisions of `vad`: SILERO, or a file."""
     if vad == SILERO:
-        shares = step.shares(list(data.utt2spk), lambda utterance: data.segment(utterance).recording)
+        shares = step.shards(list(data.utt2spk), lambda utterance: data.segment(utterance).recording)
         jobs = step.map("silero", detect, [(data.subset(share),) for share in shares], memory=500e6)
         spoken = {utterance: times for job in jobs for utterance, times in job.items()}
     elif is_segments(table := read_table(vad)):

@@ -68,7 +68,7 @@ def run(step: Step, windows: list[FeatureDir], pca: Affine | None, dim: int | No
     if pca is None:
         pca = step.run("pca", fit_pca, list(stored.values())[:: len(stored) // PCA_UTTERANCES + 1], dim)
         models.save(step.staged(models.FINAL), pca)
-    shares = {f"feats.{job}.ark": share for job, share in enumerate(step.shares(list(stored)), 1)}
+    shares = {f"feats.{job}.ark": share for job, share in enumerate(step.shards(list(stored)), 1)}
     tasks = [(pca, [stored[utterance] for utterance in share], step.staged(name)) for name, share in shares.items()]
     locations = {
         utterance: f"{step.out / name}:{offset}"

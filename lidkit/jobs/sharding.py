@@ -7,13 +7,13 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 
-def shares(items: Iterable[Item], n: int, group: Callable[[Item], Hashable] | None = None) -> list[list[Item]]:
+def shards(items: Iterable[Item], n: int, group: Callable[[Item], Hashable] | None = None) -> list[list[Item]]:
     """At most `n` runs of the items, none empty, of about equal length.
 
     Items with the same `group(item)` stay together, at the place of the first of them.
     """
     if n < 1:
-        raise ValueError(f"cannot make {n} shares")
+        raise ValueError(f"cannot make {n} shards")
     groups: dict[Hashable, list[Item]] = defaultdict(list)
     for index, item in enumerate(items):
         groups[group(item) if group else index].append(item)

@@ -4,7 +4,7 @@ step = Step(out, settings, inputs, cmd=cmd, nj=nj)
 if step.is_current():
     return
 with step:
-    for result in step.map("count", count, [(share,) for share in shares]):
+    for result in step.map("count", count, [(shard,) for shard in step.shards(utterances)]):
         ...
     write_text(step.staged("total"), ...)
 """
@@ -23,9 +23,9 @@ from lidkit import script
 from lidkit.errors import LidkitError
 from lidkit.io import owned
 from lidkit.io.files import read_text, write_text
-from lidkit.jobs import code, freshness
+from lidkit.jobs import freshness
 from lidkit.jobs.freshness import PARTIAL, Stamp
-from lidkit.jobs.sharding import shares
+from lidkit.jobs.sharding import shards
 from lidkit.jobs.worker import Batch
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class Step:
         self._stamp = Stamp(Path(sys.argv[0]).name, "", settings, {str(p): freshness.content(p) for p in sources})
         # The folder counts too, since scp files hold absolute paths.
         self._stamp.fingerprint = freshness.digest([self.out, vars(self._stamp)])
-        self._stamp.code = code.loaded()
+        self._stamp.code = freshness.loaded_code()
         self.checkpoints = self.out / PARTIAL / freshness.digest([self._stamp.fingerprint, self._stamp.code])
         self.scratch = self.checkpoints / f"{nj}-jobs"
         # The folders and patterns of files that jobs on other hosts must wait to see. A step may add its own.
@@ -72,8 +72,8 @@ class Step:
     def is_current(self) -> bool:
         """Whether the outputs were made from these inputs, settings and code, and are still as they were made."""
         old = Stamp.read(self.out)
-        intact = all(freshness.status(self.out / name) == then for name, then in old.outputs.items())
-        current = old.fingerprint == self._stamp.fingerprint and intact and code.unchanged(old.code)
+        intact = old.outputs_intact(self.out)
+        current = old.fingerprint == self._stamp.fingerprint and intact and old.code_unchanged()
         if intact:
             self._export()
         if current and (self.out / PARTIAL).exists():  # an abandoned attempt with other settings
@@ -85,11 +85,11 @@ class Step:
         """Where to write the output that becomes out/name when the step ends well."""
         return self.scratch / "staged" / name
 
-    def shares(
+    def shards(
         self, items: Sequence[str], group: Callable[[str], str] | None = None, largest: int = sys.maxsize
     ) -> list[list[str]]:
-        """The items divided among the jobs: in several rounds of jobs, if a share would pass about `largest`."""
-        parts = shares(items, self.nj * (len(items) // (self.nj * largest) + 1), group)
+        """The items divided among the jobs: in several rounds of jobs, if a shard would pass about `largest`."""
+        parts = shards(items, self.nj * (len(items) // (self.nj * largest) + 1), group)
         if len(parts) < self.nj:
             log.info(f"using {len(parts)} jobs, not {self.nj}: the data cannot be divided further")
         return parts
@@ -172,7 +172,7 @@ class Step:
             old.write(self.out)
             raise
         self._stamp.outputs = {name: freshness.status(self.out / name) for name in names}
-        self._stamp.code = code.loaded() | self._stamp.code
+        self._stamp.code = freshness.loaded_code() | self._stamp.code
         self._stamp.write(self.out)
         self._export()
 

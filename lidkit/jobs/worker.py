@@ -24,7 +24,7 @@ from typing import Any
 from lidkit import notices, script
 from lidkit.errors import LidkitError
 from lidkit.io.files import write_text
-from lidkit.jobs import code
+from lidkit.jobs.freshness import loaded_code
 from lidkit.jobs.runners import local, runner
 from lidkit.jobs.runners.request import Request, parse
 from lidkit.jobs.runners.task import THREAD_VARIABLES
@@ -172,7 +172,7 @@ class Batch:
             dump(
                 self.folder / f"{n}.result",
                 self._shared_files(),
-                code.loaded(),
+                loaded_code(),
                 [*(record.getMessage() for record in logged.buffer), *noted],
                 result,
             )

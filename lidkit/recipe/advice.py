@@ -8,12 +8,12 @@ from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import WHOLE, conditions, originals
 from lidkit.recipe import systems
 from lidkit.recipe.vector_dirs import SECONDS, read_seconds
-from lidkit.recipe.work import Options
+from lidkit.recipe.work import RunOptions
 
 ENOUGH_MINUTES = 60
 
 
-def better_front_end(work: Path, options: Options) -> str | None:
+def better_front_end(work: Path, options: RunOptions) -> str | None:
     """For a run on i-vectors alone whose typical language has too little real speech for them."""
     if options["pretrained"] or options["vectors"] or (work / "data/sets/train/synthetic").exists():
         return None

@@ -77,7 +77,7 @@ class Hearing:
         """The utterances with their cuts, their names as they were heard, and `use` of each batch's summaries."""
         data, args, began = self.data, self.args, time.monotonic()
         total, file = len(data.utt2spk), models.model_file(args.model).resolve()
-        shares = step.shares(
+        shares = step.shards(
             list(data.utt2spk), lambda name: data.segment(name).recording, max(total // (ROUNDS * step.nj), LEAST_SHARE)
         )
         memory = sum(source.memory() for source in {front_end.source for front_end in self.model.front_ends})

@@ -10,7 +10,7 @@ from lidkit.errors import LidkitError
 from lidkit.frontends.devices import CPU
 from lidkit.frontends.registry import POOLINGS, SOURCES
 from lidkit.recipe.systems import Row, pairs
-from lidkit.recipe.work import Options
+from lidkit.recipe.work import RunOptions
 
 # The reference window tries these too, as do the user's own vectors.
 COMPARED = ["cosine", "logistic", "gaussian", "exemplar_hard", "exemplar_cosine", "exemplar_soft", "exemplar_gaussian"]
@@ -39,7 +39,7 @@ class Plan:
     needs_torch: bool
 
     @classmethod
-    def of(cls, options: Options) -> "Plan":
+    def of(cls, options: RunOptions) -> "Plan":
         windows, experiments = _words(options["windows"]), options["experiments"] == "true"
         if bad := [window for window in windows if not window.replace(".", "", 1).isdecimal()]:
             raise LidkitError(f'--windows takes lengths in ms, such as "10 20 30", not {bad[0]!r}.')
@@ -65,7 +65,7 @@ class Plan:
         return cls(windows or ["20"], reference * listens, ivectors, controls, joined, supplied, systems, needs_torch)
 
 
-def _fused(options: Options, windows: list[str], pretrained: list[str], others: list[str]) -> list[Row]:
+def _fused(options: RunOptions, windows: list[str], pretrained: list[str], others: list[str]) -> list[Row]:
     """The systems of `final`, given the front ends of the windows, of the pretrained encoder, and of other kinds."""
     front_ends, backends = [*windows, *pretrained, *others], _words(options["final_backends"])
     if not (front_ends and backends):
@@ -115,7 +115,7 @@ def _supplied(text: str) -> dict[str, str]:
     return supplied
 
 
-def _pretrained(options: Options) -> tuple[list[str], bool]:
+def _pretrained(options: RunOptions) -> tuple[list[str], bool]:
     """The front ends of the pretrained encoder, that of the plain moments first; and whether it needs torch."""
     if not options["pretrained"]:
         return [], False

@@ -1,38 +1,23 @@
-"""What made a table of scores, so that parts which do not belong together are never joined."""
+"""Which back end and which front end made a table of scores."""
 
-import json
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from lidkit.errors import LidkitError
 from lidkit.io import models
-from lidkit.io.files import read_text
 from lidkit.jobs.freshness import Stamp
 from lidkit.recipe.vector_dirs import front_end_of
 
-RECORD = "systems.json"  # in a fusion's folder
-Kind = TypeVar("Kind")
-
 
 class Part(NamedTuple):
-    """A back end or a front end, as it was when it was used."""
+    """A trained back end or front end: its name, and the file that stores it."""
 
     name: str
-    file: str
-    identity: str
-
-    def load(self, kind: type[Kind]) -> Kind:
-        part = models.load(Path(self.file), kind)
-        if models.identity(Path(self.file)) != self.identity:
-            raise LidkitError(
-                f"{self.file} has been trained again since the parts after it were. "
-                "Extract the vectors, and train the back ends and their fusion, again."
-            )
-        return part
+    file: Path
 
 
-class Lineage(NamedTuple):
-    """Of one of a fusion's systems. A part that another program made is None."""
+class Provenance(NamedTuple):
+    """The two parts of the system that made a table. One that another program made is None."""
 
     backend: Part | None
     front_end: Part | None
@@ -47,25 +32,26 @@ def backend_behind(table: Path) -> Path | None:
     return files[0] if len(files) == 1 and table.name in stamp.outputs else None
 
 
-def trace(table: Path, front_end_name: str | None = None) -> Lineage:
-    """Of development scores. Without a name, the front end has that of its folder."""
+def trace(table: Path, front_end_name: str | None = None) -> Provenance:
+    """The parts that made a table. Unless it is given a name, the front end has the name of its folder."""
     if not ((file := backend_behind(table)) and file.is_file()):
-        return Lineage(None, None)
-    backend = Part(file.parent.name, str(file), models.identity(file))
-    if not (found := front_end_of(file.parent)):
-        return Lineage(backend, None)
-    return Lineage(backend, Part(front_end_name or found[1].parent.name, str(found[1]), found[0]))
+        return Provenance(None, None)
+    found = front_end_of(file.parent)
+    return Provenance(Part(file.parent.name, file), found and Part(front_end_name or found[1].parent.name, found[1]))
 
 
-def of_fusion(folder: Path) -> list[Lineage]:
-    """In the order of its weights."""
-    if not (folder / RECORD).exists():  # lidkit 1.0.0 listed only the tables
-        return [trace(Path(table)) for table in read_text(folder / "inputs").splitlines()]
-    return [Lineage(*(part and Part(*part) for part in parts)) for parts in json.loads(read_text(folder / RECORD))]
+def of_fusion(folder: Path) -> list[Provenance]:
+    """The parts of each system that a fusion was trained on, in the order of its weights, as its stamp has them."""
+    settings = Stamp.read(folder).settings
+    if "order" not in settings:
+        raise LidkitError(f"{folder} does not say what it fuses. Give the whole folder of steps/train_fusion.py.")
+    if "systems" not in settings:  # format 1 listed only the tables
+        return [trace(Path(table)) for table in settings["order"]]
+    return [Provenance(*(part and Part(part[0], Path(part[1])) for part in parts)) for parts in settings["systems"]]
 
 
 def in_order(tables: list[Path], fusion: Path) -> list[Path]:
-    """The tables, each in the place of its system. Those that other programs made fill the other places in turn."""
+    """The tables, each in the place of its system. Tables from other programs fill the other places in turn."""
     names = [system.backend and system.backend.name for system in of_fusion(fusion)]
     if len(tables) != len(names):
         raise LidkitError(f"{fusion} fuses {len(names)} systems, not {len(tables)}.")

@@ -14,7 +14,7 @@ from lidkit.recipe.vector_dirs import read_seconds
 
 def write(step: Step, tables: dict[str, Path], data: DataDir, notes: list[str]) -> None:
     """Stage results.tsv, languages.tsv, results.txt and notes. The remarks are on the last of the systems."""
-    tasks = [({system: tables[system] for system in share}, data) for share in step.shares(list(tables))]
+    tasks = [({system: tables[system] for system in share}, data) for share in step.shards(list(tables))]
     scored = [system for share in step.map("score", _evaluate, tasks) for system in share]
     rows, by_language = ([row for system in part for row in system] for part in zip(*scored, strict=True))
     notes = notes + _remarks(data, [*tables.values()][-1].parent, rows) + results.interval_notes(rows)

@@ -35,7 +35,7 @@ class AudioShare:
         cuts = cuts_of(segments)
         if unknown := sorted({cut.utterance for cut in cuts.values()} - data.utt2spk.keys()):
             raise LidkitError(f"{data.path} has no utterance {some(unknown)}. Give the cuts of the same set.")
-        shares = step.shares(list(cuts), lambda name: data.segment(cuts[name].utterance).recording, JOB_SEGMENTS)
+        shares = step.shards(list(cuts), lambda name: data.segment(cuts[name].utterance).recording, JOB_SEGMENTS)
         return [
             cls({name: cuts[name] for name in share}, data.subset(cuts[name].utterance for name in share))
             for share in shares
@@ -82,7 +82,7 @@ class FeatureShare:
                 f"{features.path} has none of the utterances that {segments.path} cuts. Give the same set's."
             )
         shares = []
-        for share in step.shares(list(cuts), lambda name: cuts[name].utterance, JOB_SEGMENTS):
+        for share in step.shards(list(cuts), lambda name: cuts[name].utterance, JOB_SEGMENTS):
             stored = {cuts[name].utterance: found for name in share if (found := features.get(cuts[name].utterance))}
             shares.append(cls({name: cuts[name] for name in share}, stored))
         return shares

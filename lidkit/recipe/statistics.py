@@ -69,7 +69,7 @@ def _store(ubm: Ubm, share: list[StoredFeatures], longest: int, out: Path, room:
 def store_in_jobs(
     step: Step, ubm: Ubm, features: FeatureDir, utterances: list[str], longest: int, room: float, device: str
 ) -> list[Statistics]:
-    shares = [[features[utterance] for utterance in share] for share in step.shares(utterances)]
+    shares = [[features[utterance] for utterance in share] for share in step.shards(utterances)]
     files = [step.scratch / f"statistics.{job}" for job in range(len(shares))]
     tasks = [(ubm, share, longest, file, room / len(shares), device) for share, file in zip(shares, files, strict=True)]
     step.shared.append((step.scratch, "statistics.*"))

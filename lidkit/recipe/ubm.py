@@ -45,7 +45,7 @@ class Training:
         stored = [features[utterance] for utterance in features.data.utt2spk]
 
         def improve(objectives: list[float], model: Path) -> tuple[Ubm, list[float]]:
-            stride, shares = max(frames // (PASS_FRAMES * size), 1), step.shares(list(features.data.utt2spk))
+            stride, shares = max(frames // (PASS_FRAMES * size), 1), step.shards(list(features.data.utt2spk))
             tasks = [(model, [features[utterance] for utterance in share], stride, device) for share in shares]
             statistics = reduce(operator.iadd, step.map(f"acc.{len(objectives) + 1}", _accumulate, tasks, 400e6, gpu))
             return Ubm(source, models.load(model, Ubm).gmm.update(statistics)), [*objectives, statistics.objective]

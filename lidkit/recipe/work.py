@@ -16,8 +16,8 @@ from lidkit.jobs import freshness
 from lidkit.jobs.freshness import Stamp
 
 log = logging.getLogger(__name__)
-RECORD = "exp/run.json"
-Options = dict[str, str]  # run.sh's, by the names of its variables; `arguments` has what follows them, one to a line
+RECORD = "run.json"  # in exp/, or in the output of `lidkit evaluate`
+RunOptions = dict[str, str]  # by the names of run.sh's variables; `arguments` has what follows them, one to a line
 
 FOR_ONE_CALL = ("work", "stage", "stop_stage")
 DATA = ("corpus", "train", "test", "dev")
@@ -26,7 +26,7 @@ CALLERS = {"data_caller": (*DATA, "arguments"), "vectors_caller": ("vectors",)}
 NO_EFFECT = (*FOR_ONE_CALL, *CALLERS, "recipe", "defaults", "nj", "cmd", "device", "max_memory")  # on results
 # The first stage whose results an option changes. For one that is not listed, it is stage 0.
 FIRST_STAGES = {
-    1: "sample_rate windows mfcc_config vad_config max_skipped",
+    1: "sample_rate windows mfcc_config vad_config gate max_skipped",
     2: "sdc_config num_gauss ubm_iters front_ends_from",
     3: "ivector_dim extractor_iters posterior_scale ridge",
     5: "pretrained pretrained_layers front_ends vectors",
@@ -39,38 +39,31 @@ FILES_IF_THERE = ("pretrained", "external_vad")  # or else names of other things
 
 @dataclass
 class Record:
-    given: Options = field(default_factory=dict)  # what calls have set, and later ones need not repeat
-    options: Options = field(default_factory=dict)  # all that shaped the results, defaults included
+    """What a run was asked to do, and how far its results still hold."""
+
+    command: list[str] = field(default_factory=list)  # a call that gives these results in a new folder
+    options: RunOptions = field(default_factory=dict)  # all that shaped the results, defaults included
     contents: dict[str, str] = field(default_factory=dict)  # digests of the files and folders that they name
+    given: RunOptions = field(default_factory=dict)  # what calls have set, and later ones need not repeat
     outdated: int | None = None  # the first stage that has not run since an option changed
-    keeps_sets: bool = False  # whether data/sets stands in for a corpus that lidkit 1.0.0 did not record
+    keeps_sets: bool = False  # in format 2: whether data/sets stands in for a corpus that was never recorded
 
     @classmethod
-    def read(cls, work: Path) -> "Record | None":
-        if not (work / RECORD).exists():
+    def read(cls, folder: Path) -> "Record | None":
+        """The record in `folder`, or None if it has none."""
+        if not (path := folder / RECORD).exists():
             return None
         try:
-            stored = json.loads(read_text(work / RECORD))
-            return cls(**{name: stored[name] for name in cls.__dataclass_fields__})
-        except (ValueError, KeyError, TypeError):
-            raise LidkitError(
-                f"{work / RECORD} is not the record of a run. Move it away, or give another --work."
-            ) from None
+            stored = json.loads(read_text(path))
+            options = {name: str(value) for name, value in stored.pop("options").items() if name not in NO_EFFECT}
+            return cls(stored.pop("command"), options, **stored)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise LidkitError(f"{path} is damaged, or is not the record of a run. Move it away.") from None
 
-    def write(self, work: Path) -> None:
-        publish_text(work / RECORD, json.dumps({"command": self.command()} | asdict(self), indent=1) + "\n")
+    def write(self, folder: Path) -> None:
+        publish_text(folder / RECORD, json.dumps(asdict(self), indent=1) + "\n")
 
-    def command(self) -> list[str]:
-        """A call that gives these results in a new folder."""
-        recipe = Path(self.given.get("recipe", ""))
-        words = [str(recipe / "run.sh") if "defaults" in self.given else "./run.sh"]
-        implied = (*NO_EFFECT, "arguments", *["prepare"] * ("defaults" in self.given))
-        for name, value in sorted(self.given.items()):
-            words += [word for part in value.split("\n") for word in (flag(name), part) if name not in implied]
-        arguments = self.given.get("arguments", "").splitlines()
-        return words + (arguments if "defaults" in self.given else ["--"] * bool(arguments) + arguments)
-
-    def recall(self, given: Options) -> Options:
+    def recall(self, given: RunOptions) -> RunOptions:
         """The options of this call, over those of earlier ones. New data replaces the old altogether."""
         kept = dict(self.given)
         if given.get("corpus", kept.get("corpus")) != kept.get("corpus") or (
@@ -85,37 +78,49 @@ class Record:
         callers = {caller: str(Path.cwd()) for caller, names in CALLERS.items() if given.keys() & names}
         return kept | given | callers
 
-    def update(self, options: Options, work: Path) -> list[str]:
-        """Take these options. Returns what has changed, which outdates the stages from its first."""
+    def update(self, options: RunOptions, work: Path) -> dict[str, str]:
+        """Take these options, and outdate the stages that they change. Returns a sentence for each changed option."""
         options = {name: value for name, value in options.items() if name not in NO_EFFECT}
         contents = {name: found for name, value in options.items() if (found := _content(name, value, work))}
-        changes = []
-        for name in (name for name in options if name in self.options):
-            old, new, digests = self.options[name], options[name], {self.contents.get(name), contents.get(name)}
-            if None not in digests and len(digests) == 1:  # the same file, wherever it lies
-                continue
-            if old != new:
-                changes.append(f"{flag(name)} was {shlex.quote(old)} and is now {shlex.quote(new)}")
-            elif None not in digests:
-                changes.append(f"{new} has changed")
-            if (old != new or None not in digests) and (name, new) != ("experiments", "false"):
+        by_content = self.contents.keys() & contents.keys()  # a file is the same wherever it lies
+        by_value = [name for name in freshness.changed(self.options, options) if name not in by_content]
+        changes = {}
+        for name in (*freshness.changed(self.contents, contents), *by_value):
+            old, new = shlex.quote(self.options[name]), shlex.quote(options[name])
+            changes[name] = f"{new} has changed" if old == new else f"{flag(name)} was {old} and is now {new}"
+            if (name, new) != ("experiments", "false"):
                 self.outdate(first_stage(name))
-        # A file that has gone is no evidence of a change: a corpus may be offline while later stages run.
-        kept = {name: then for name, then in self.contents.items() if self.options.get(name) == options.get(name)}
-        self.options, self.contents = options, kept | contents
+        offline = {name: then for name, then in self.contents.items() if self.options.get(name) == options.get(name)}
+        self.options, self.contents = options, offline | contents
         return changes
 
     def outdate(self, stage: int) -> None:
         self.outdated = stage if self.outdated is None else min(self.outdated, stage)
 
     def finish(self, first: int, last: int) -> None:
-        """Those stages have run."""
+        """Note that the stages from `first` to `last` have run."""
         if self.outdated is not None and first <= self.outdated <= last:
             self.outdated = last + 1
 
 
 def flag(name: str) -> str:
     return "--" if name == "arguments" else f"--{name.replace('_', '-')}"
+
+
+def as_flags(options: RunOptions) -> dict[str, str]:
+    """The options as they are typed, each on one line: num_gauss becomes --num-gauss."""
+    return {flag(name): value.replace("\n", " ") for name, value in options.items()}
+
+
+def _command(given: RunOptions) -> list[str]:
+    """The call of run.sh, or of a corpus's recipe, that has these options."""
+    own_recipe = "defaults" in given  # which gives --prepare itself, and takes that script's options among its own
+    words = [str(Path(given.get("recipe", "")) / "run.sh") if own_recipe else "./run.sh"]
+    for name, value in sorted(given.items()):
+        if name not in (*NO_EFFECT, "arguments") and not (own_recipe and name == "prepare"):
+            words += [word for part in value.split("\n") for word in (flag(name), part)]
+    arguments = given.get("arguments", "").splitlines()
+    return [*words, "--", *arguments] if arguments and not own_recipe else words + arguments
 
 
 def first_stage(name: str) -> int:
@@ -152,11 +157,8 @@ def lock(descriptor: int, work: Path) -> None:
     raise LidkitError(f"another run ({holder}) is using {work}. Wait for it, stop it, or give another --work.")
 
 
-log = logging.getLogger(__name__)
-
-
-def check_options(options: Options, record: Record) -> None:
-    """A slip of the keyboard is refused before it reaches the record."""
+def check_options(options: RunOptions, record: Record) -> None:
+    """Refuse options that contradict each other or name no file, before they reach the record."""
     corpus, train, test = (options[name] for name in ("corpus", "train", "test"))
     if corpus and (train or test):
         raise LidkitError("give --corpus, or --train and --test, not both.")
@@ -174,36 +176,46 @@ def check_options(options: Options, record: Record) -> None:
             raise LidkitError(f"{flag(name)} {options[name]}: no such file or folder.")
 
 
-def update(record: Record, options: Options, given: list[str], work: Path) -> None:
-    """Bring the record up to date, unless the run would start after a stage whose results no longer hold."""
-    before, stage = dict(record.options), int(options["stage"])
-    record.given = {name: options[name] for name in given if name not in FOR_ONE_CALL}
-    changes = record.update(options, work)
-    record.keeps_sets &= not any(options[name] for name in DATA[:3])
-    if record.keeps_sets and any(
-        first_stage(n) == 0 and n != "prepare" and before.get(n, v) != v for n, v in record.options.items()
-    ):
+def require_known_data(options: RunOptions, work: Path) -> None:
+    """Refuse to put the demo's sets in the place of others, in a folder that has no record of where they are from."""
+    if options["corpus"] or options["train"] or not (work / "data/sets/train/utt2spk").exists():
+        return
+    audio = work / "data/sets/train/wav.scp"
+    if options["prepare"] or not (audio.exists() and "/data/demo/audio/" in read_text(audio)):
         raise LidkitError(
-            f"{work} does not know its corpus, and needs it to make new sets. Give --corpus, or --train and --test."
+            f"{work} has sets, but no exp/{RECORD} to say how they were made. Give the options of the original run "
+            "once, with its --corpus, or its --train and --test. To run the demo, give another --work."
         )
+
+
+def update(record: Record, options: RunOptions, given: list[str], work: Path) -> None:
+    """Bring the record up to date, unless the run would start after a stage whose results no longer hold."""
+    stage = int(options["stage"])
+    record.given = {name: options[name] for name in given if name not in FOR_ONE_CALL}
+    record.command, changes = _command(record.given), record.update(options, work)
+    record.keeps_sets &= not (options["corpus"] or options["train"])
+    if record.keeps_sets and any(first_stage(name) == 0 for name in changes.keys() - {"prepare"}):
+        raise LidkitError(f"{work} needs its corpus to make new sets. Give --corpus, or --train and --test.")
     if stage > 1 and (name := _set_with_other_audio(work)):
-        changes.append(f"the audio of the {name} set has changed")
+        changes["audio"] = f"the audio of the {name} set has changed"
         record.outdate(1)
     if record.outdated is not None and stage > record.outdated:
-        cause = "; ".join(changes) or "an earlier call changed the options"
+        cause = "; ".join(changes.values()) or "an earlier call changed the options"
         raise LidkitError(f"{cause}. So stage {record.outdated} is out of date: start from --stage {record.outdated}.")
-    for change in changes:
+    for change in changes.values():
         log.info(change)
 
 
 def _set_with_other_audio(work: Path) -> str | None:
-    """A set whose audio is not that of its features. Audio that has all gone is no evidence."""
+    """The name of a set whose audio has changed since stage 1 read it. Audio that has all gone is no evidence."""
     from lidkit.io.datadir import DataDir
     from lidkit.recipe.utterances import audio_digest
 
     for name in ("train", "dev", "test"):
-        then, folder = Stamp.read(work / "exp/mfcc" / name).settings.get("audio"), work / "data/sets" / name
-        harmless = then, audio_digest(DataDir({}))
-        if then and (folder / "wav.scp").exists() and audio_digest(DataDir.read(folder, needs=[])) not in harmless:
+        # A run that changed its front ends has both stamps, and the one that it no longer uses may be stale.
+        stamps = [Stamp.read(work / "exp" / kind / name) for kind in ("mfcc", "speech")]
+        known = [stamp.settings["audio"] for stamp in stamps if "audio" in stamp.settings]
+        folder, harmless = work / "data/sets" / name, (*known, audio_digest(DataDir({})))
+        if known and (folder / "wav.scp").exists() and audio_digest(DataDir.read(folder, needs=[])) not in harmless:
             return name
     return None

@@ -18,9 +18,9 @@ from lidkit.io import owned
 from lidkit.io.datadir import DataDir
 from lidkit.io.files import read_text
 from lidkit.io.scores import ScoreTable
+from lidkit.recipe.work import Record, as_flags
 from lidkit.report import figures
 from lidkit.report.page import Page
-from lidkit.report.record import Record
 from lidkit.report.results_page import label_of
 from lidkit.report.run_tables import TITLES
 from lidkit.report.tables import DASH, Cell, Table, condition_title, estimate, number
@@ -98,10 +98,10 @@ def options(runs: list[Run]) -> tuple[list[Table], list[str]]:
     if len(records := {run.scored.name: run.record for run in runs if run.record}) < 2:
         return [], notes
     lines = []
-    for option in dict.fromkeys(option for record in records.values() for option in record.options):
-        values = [record.options.get(option, DASH) or "(empty)" for record in records.values()]
+    for option in dict.fromkeys(option for record in records.values() for option in as_flags(record.options)):
+        values = [as_flags(record.options).get(option, DASH) or "(empty)" for record in records.values()]
         # An option that names a file differs if the file does, wherever it lies.
-        digests = [record.contents.get(option, "") for record in records.values()]
+        digests = [as_flags(record.contents).get(option, "") for record in records.values()]
         if len(set(digests if all(digests) else values)) > 1:
             asides = [f"(version {digest[:6]})" * (len(set(values)) == 1) for digest in digests]
             lines.append([option, *map(Cell, values, asides)])

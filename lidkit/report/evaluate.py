@@ -21,8 +21,8 @@ from lidkit.model import Model
 from lidkit.recipe import results
 from lidkit.recipe.hearing import Hearing
 from lidkit.recipe.score_dirs import write_scores
+from lidkit.recipe.work import Record
 from lidkit.report import results_page, run_tables
-from lidkit.report.record import Record
 from lidkit.report.results_page import OPEN_SET, SYSTEM
 from lidkit.report.tables import read_frame
 

@@ -15,9 +15,9 @@ from lidkit.io.files import read_text
 from lidkit.io.scores import ScoreTable
 from lidkit.io.tables import read_table
 from lidkit.model import Model
+from lidkit.recipe.work import Record, as_flags
 from lidkit.report import figures, run_tables, study_figures, study_tables
 from lidkit.report.page import Page
-from lidkit.report.record import Record
 from lidkit.report.suspects import add_suspects
 from lidkit.report.tables import Table, read_frame
 
@@ -78,11 +78,11 @@ def rivals(rows: pd.DataFrame, count: int = 3) -> list[str]:
 
 
 def add_record(page: Page, record: Record) -> None:
-    seed = f" The seed is {record.options['--seed']}." if "--seed" in record.options else ""
+    seed = f" The seed is {record.options['seed']}." if "seed" in record.options else ""
     page.section("The run", f"This command gives these results.{seed}")
     page.command(shlex.join(record.command))
     if record.options:
-        cells = pd.DataFrame(record.options.items(), columns=["Option", "Value"])
+        cells = pd.DataFrame(as_flags(record.options).items(), columns=["Option", "Value"])
         page.tables([Table("Options", "All that can change a result.", cells, labels=2)], folded=True)
 
 
