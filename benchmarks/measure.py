@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lidkit.errors import LidkitError
-from lidkit.jobs.runners.task import THREAD_VARIABLES
+from lidkit.jobs.runners.runner import THREAD_VARIABLES
 
 ROOT = Path(__file__).resolve().parent.parent
 ONE_THREAD = dict.fromkeys(THREAD_VARIABLES, "1")

@@ -153,7 +153,7 @@ def _parser(command: str, description: str) -> argparse.ArgumentParser:
 def _parse_model_and_data(command: str, description: str, out: str, role: str, words: list[str]) -> argparse.Namespace:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as for identify
     from lidkit.frontends import devices
-    from lidkit.jobs.runners.slots import usable_cpus
+    from lidkit.jobs.runners.machine import usable_cpus
     from lidkit.jobs.step import add_job_options
     from lidkit.recipe.utterances import MAX_SKIPPED_SHARE
 

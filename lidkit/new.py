@@ -20,17 +20,10 @@ def recipe_files(root: Path) -> Iterator[Path]:
     """What a wheel carries beside the library, relative to `root`. A wheel has no links: they are left out."""
     for pattern in _FILES:
         for match in sorted(root.glob(pattern)):
-            yield from (path.relative_to(root) for path in _below(match))
-
-
-def _below(path: Path) -> Iterator[Path]:
-    if path.is_symlink() or path.name.startswith((".", "__pycache__")):
-        return
-    if path.is_dir():
-        for child in sorted(path.iterdir()):
-            yield from _below(child)
-    else:
-        yield path
+            for path in () if match.is_symlink() else (match, *sorted(match.rglob("*"))):
+                hidden = any(part.startswith((".", "__pycache__")) for part in path.relative_to(root).parts)
+                if path.is_file() and not (hidden or path.is_symlink()):
+                    yield path.relative_to(root)
 
 
 def _root() -> Path:

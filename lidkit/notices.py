@@ -52,4 +52,4 @@ def _say(notices: Iterable[Notice]) -> None:
     for subject, kind in notices:
         subjects[kind].append(subject if subject.isprintable() else repr(subject))
     for kind, names in subjects.items():
-        log.warning("%s%s: %s", "each of " * (len(names) > 1), some(names), kind)
+        log.warning("%s%s: %s", "each of " if len(names) > 1 else "", some(names), kind)

@@ -55,7 +55,7 @@ def describe(error: Exception) -> str:
 
 
 def _first_to_say(text: str, folder: Path) -> bool:
-    """Scripts that run.sh starts side by side share a folder, so that five do not report the same thing."""
+    """Whether no script has said this yet, of those that run.sh started side by side with this shared folder."""
     try:
         (folder / f"said.{zlib.crc32(text.encode(errors='replace'))}").touch(exist_ok=False)
     except OSError as error:

@@ -14,7 +14,7 @@ import logging
 from pathlib import Path
 
 from lidkit import corpora, script
-from lidkit.corpora.parts import prepared_parts
+from lidkit.corpora.clips import prepared_parts
 from lidkit.data.sets import SETS, make_sets
 from lidkit.errors import LidkitError
 from lidkit.io.tables import read_language_map

@@ -10,8 +10,8 @@ OUT/train and OUT/test, and dev.tsv gives OUT/dev. Otherwise validated.tsv gives
 import logging
 
 from lidkit import corpora, script
-from lidkit.corpora import Clip, commonvoice, write_corpus
-from lidkit.corpora.folders import choose_languages
+from lidkit.corpora import Clip, write_corpus
+from lidkit.corpora.folders import choose_languages, read_common_voice
 
 log = logging.getLogger("lidkit")
 
@@ -37,7 +37,7 @@ def main() -> None:
     parts: dict[str, list[Clip]] = {}
     held_out: set[str | None] = set()
     for part, table in tables.items():
-        clips = [clip for locale in locales for clip in commonvoice.read_table(locale / table)]
+        clips = [clip for locale in locales for clip in read_common_voice(locale / table)]
         parts[part] = [clip for clip in clips if clip.speaker not in held_out]
         if shared := len(clips) - len(parts[part]):
             log.warning(f"{table}: left out {shared} clips whose speakers are in a held-out set")

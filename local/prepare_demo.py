@@ -60,14 +60,14 @@ def main() -> None:
     step = Step(args.out / "audio", settings, cmd=args.cmd, nj=args.nj)
     if not step.is_current():
         log.info(f"synthesising {len(plans)} utterances, about {len(plans) * sum(seconds) / 7200:.1f} hours")
-        by_name = {plan.utterance: plan for plan in plans}
+        by_name = {plan.name: plan for plan in plans}
         with step:
             tasks = [([by_name[name] for name in shard], step.staged()) for shard in step.shards(list(by_name))]
             list(step.map("synthesise", synthetic.write_audio, tasks))
 
     parts: dict[str, list[Clip]] = {"train": [], "test": []}
     for plan in plans:
-        parts[plan.part].append(Clip(plan.utterance, step.out / plan.file, plan.language, plan.voice))
+        parts[plan.part].append(Clip(plan.name, step.out / plan.file, plan.language, plan.voice))
     corpora.write_corpus(args.out, parts, synthetic=True)
 
 

@@ -22,9 +22,8 @@ import prepare_lre07_train
 import prepare_lre09_test
 import prepare_lre96
 
-from lidkit import script
+from lidkit import corpora, script
 from lidkit.corpora import Clip, lre, write_corpus
-from lidkit.corpora.labels import LabelTable
 from lidkit.corpora.manifest import read_manifest
 from lidkit.errors import LidkitError
 from lidkit.io.tables import read_list
@@ -40,7 +39,7 @@ READERS = {
 TRAINING_SETS = [*prepare_callfriend.LABELS, *READERS]
 
 
-def read_training(discs: dict[str, Path], labels: LabelTable) -> list[Clip]:
+def read_training(discs: dict[str, Path], labels: lre.LabelTable) -> list[Clip]:
     clips: list[Clip] = []
     for number in sorted(discs.keys() & prepare_callfriend.LABELS):
         clips += labels.apply(prepare_callfriend.read(discs[number], number), number)
@@ -57,7 +56,7 @@ def read_training(discs: dict[str, Path], labels: LabelTable) -> list[Clip]:
     return clips
 
 
-def read_lists(manifests: list[Path], labels: LabelTable, test: list[Clip]) -> list[Clip]:
+def read_lists(manifests: list[Path], labels: lre.LabelTable, test: list[Clip]) -> list[Clip]:
     tested = {clip.path.resolve() for clip in test} if manifests else set()
     clips = []
     for manifest in manifests:
@@ -69,13 +68,11 @@ def read_lists(manifests: list[Path], labels: LabelTable, test: list[Clip]) -> l
 
 
 def main() -> None:
-    parser = script.parser(__doc__)
+    parser = corpora.parser(__doc__)
     parser.add_argument("--year", choices=TEST_SETS, required=True)
     parser.add_argument("--key", type=Path, help="the test set's answer key, if it is not with the audio")
     parser.add_argument("--duration-column", type=script.positive, help="the 2009 key's column of 3, 10 and 30")
     parser.add_argument("--list", type=Path, action="append", default=[], help="a manifest of more training audio")
-    parser.add_argument("corpus", type=Path, help="the folder that holds the corpora")
-    parser.add_argument("out", type=Path)
     args = parser.parse_args()
 
     discs = lre.find_discs(args.corpus, [TEST_SETS[args.year], *TRAINING_SETS])
@@ -85,7 +82,7 @@ def main() -> None:
         test = prepare_lre07_test.read(test_disc, args.key)
     else:
         test = prepare_lre09_test.read(test_disc, args.key, args.duration_column)
-    labels = LabelTable(TABLES / "lre_labels.txt", f"lre{args.year}")
+    labels = lre.LabelTable(TABLES / "lre_labels.txt", f"lre{args.year}")
     test = labels.apply(test, "the test key", keep_all=True)
     train = read_training(discs, labels) + read_lists(args.list, labels, test)
 

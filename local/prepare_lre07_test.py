@@ -15,9 +15,7 @@ NO_KEY = "Download lre07_key.txt from https://www.openslr.org/23/ and name it wi
 def read(corpus: Path, key: Path | None) -> list[Clip]:
     disc = lre.Disc(corpus)
     key = key or disc.key("l??07*key*.txt", remedy=NO_KEY)
-    rows = lre.read_key(key, columns=6)
-    conditions = lre.conditions(key, rows, column=6)
-    entries = [lre.Entry(row[0], row[1], None, nominal) for row, nominal in zip(rows, conditions, strict=True)]
+    entries = lre.timed_entries(key, lre.read_key(key, columns=6), column=6)
     return lre.join("LRE07", entries, disc.audio(), published=7530, is_test=True)
 
 

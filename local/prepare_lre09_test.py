@@ -29,8 +29,7 @@ def read(corpus: Path, key: Path | None, duration_column: int | None) -> list[Cl
     disc = lre.Disc(corpus)
     key = key or disc.key("*lre09*seg*key*", remedy=NO_KEY)
     rows = lre.read_key(key, columns=max(3, duration_column or 0), delimiter=",")
-    conditions = lre.conditions(key, rows, duration_column or find_duration_column(key, rows))
-    entries = [lre.Entry(row[0], row[1], None, nominal) for row, nominal in zip(rows, conditions, strict=True)]
+    entries = lre.timed_entries(key, rows, duration_column or find_duration_column(key, rows))
     return lre.join("LRE09", entries, disc.audio(), published=None, is_test=True)
 
 

@@ -20,7 +20,7 @@ from lidkit.frontends.ivector.pooling import Ubm
 from lidkit.frontends.ivector.variability import POSTERIOR_SCALE, RIDGE
 from lidkit.io import models
 from lidkit.jobs.freshness import digest
-from lidkit.jobs.runners.memory import memory_limit, parse_size
+from lidkit.jobs.runners.machine import memory_limit, parse_size
 from lidkit.jobs.step import Step, add_job_options
 from lidkit.recipe.extractor import Training
 from lidkit.recipe.feature_dirs import FeatureDir

@@ -20,7 +20,7 @@ def speech(name, language, seconds, speaker, part="train"):
     """int16 at 8 kHz. Training and test speakers never have the same voice."""
     voices = VOICES[part == "test" :: 2]
     voice = voices[zlib.crc32(speaker.encode()) % len(voices)]
-    return synthetic.synthesise(synthetic.Plan(name, language, voice, part, (seconds, seconds), 0))
+    return synthetic.synthesise(synthetic.Utterance(name, language, voice, part, (seconds, seconds), 0))
 
 
 def write(path, text):

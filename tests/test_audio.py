@@ -16,9 +16,9 @@ import soundfile
 from numpy.testing import assert_allclose, assert_array_equal
 
 from lidkit.features.resample import resample
-from lidkit.io.audio import AudioError, channel_count, read_audio, read_utterances, stream_audio, wav_entry
+from lidkit.io.audio import AudioError, open_audio, read_audio, read_utterances, stream_audio
 from lidkit.io.datadir import DataDir, Segment
-from lidkit.io.datadir.wavscp import files_read
+from lidkit.io.datadir.wavscp import files_read, wav_entry
 
 NOISE = np.random.default_rng(0).integers(-9000, 9000, (160000, 2), np.int16)  # 20 s at 8 kHz
 LEFT, RIGHT = NOISE.T
@@ -111,7 +111,8 @@ def test_any_rate_gives_the_same_signal(save, rate):
 def test_sphere_is_sample_exact(shared, name):
     path = shared / f"oracles/sphere/{name}.sph"
     rate = 8000 if name == "lhotse_stereo" else 20000
-    sides = [read_audio(wav_entry(path, side + 1), rate) for side in range(channel_count(path))]
+    with open_audio(path) as sound:
+        sides = [read_audio(wav_entry(path, side + 1), rate) for side in range(sound.channels)]
     assert hashlib.md5(np.stack(sides, 1).astype("<i2").tobytes()).hexdigest() == SPHERE_SUMS[name]
 
 

@@ -16,9 +16,9 @@ from conftest import ROOT, call
 from miniatures import save, write
 
 from lidkit.corpora import Clip, write_corpus
-from lidkit.corpora.folders import read_folder, read_folder_sets
+from lidkit.corpora.clips import prepared_parts
+from lidkit.corpora.folders import read_folder
 from lidkit.corpora.manifest import read_manifest
-from lidkit.corpora.parts import prepared_parts
 from lidkit.data.sets import make_sets
 from lidkit.errors import LidkitError
 from lidkit.io.audio import read_audio, read_utterances
@@ -100,7 +100,7 @@ def test_a_rerun_touches_nothing_and_another_corpus_leaves_nothing_stale(tmp_pat
 def test_ambiguous_folders_stop(tmp_path, names, message):
     touch(tmp_path / "corpus", *names)
     with pytest.raises(LidkitError, match=message):
-        write_corpus(tmp_path / "out", {"all": read_folder(tmp_path / "corpus")})
+        write_corpus(tmp_path / "out", read_folder(tmp_path / "corpus"))
     assert not (tmp_path / "out").exists()
 
 
@@ -218,13 +218,13 @@ def test_nemo_and_lhotse_manifests(tmp_path):
 )
 def test_folders_that_only_sort_files_are_not_speakers(tmp_path, names, expected):
     touch(tmp_path, *names.split())
-    assert {part: [clip.speaker for clip in clips] for part, clips in read_folder_sets(tmp_path).items()} == expected
+    assert {part: [clip.speaker for clip in clips] for part, clips in read_folder(tmp_path).items()} == expected
 
 
 def test_a_common_voice_release_as_a_plain_folder_keeps_its_speakers(tmp_path):
     touch(tmp_path, "en/clips/1.mp3")
     write(tmp_path / "en/validated.tsv", "client_id\tpath\nanna\t1.mp3\n")
-    assert [clip.speaker for clip in read_folder(tmp_path)] == ["anna"]
+    assert [clip.speaker for clip in read_folder(tmp_path)["all"]] == ["anna"]
 
 
 def test_a_manifest_finds_a_name_whose_accents_are_stored_apart(tmp_path):

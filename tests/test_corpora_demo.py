@@ -10,7 +10,7 @@ from lidkit.io.datadir import DataDir
 
 
 def test_an_utterance_does_not_depend_on_those_before_it():
-    plans = [synthetic.Plan("u", "german", voice, "train", (1, 1), 0) for voice in espeak.variants()]
+    plans = [synthetic.Utterance("u", "german", voice, "train", (1, 1), 0) for voice in espeak.variants()]
     forward = [synthetic.synthesise(plan).tobytes() for plan in plans]
     assert [synthetic.synthesise(plan).tobytes() for plan in reversed(plans)] == forward[::-1]
     assert len(set(forward)) == len(plans)  # no variant is another's double, or falls back to the plain voice
@@ -28,7 +28,7 @@ def test_each_language_is_spoken_as_itself(language):
 
 
 def test_the_channel_is_a_telephones():
-    samples = synthetic.synthesise(synthetic.Plan("u", "spanish", "m1", "train", (4, 4), 0))
+    samples = synthetic.synthesise(synthetic.Utterance("u", "spanish", "m1", "train", (4, 4), 0))
     power = np.abs(np.fft.rfft(samples)) ** 2
     hertz = np.fft.rfftfreq(len(samples), 1 / synthetic.RATE)
     assert len(samples) == 32000 and len(np.unique(samples)) <= 255

@@ -10,7 +10,7 @@ import soundfile
 from conftest import ROOT, call
 from miniatures import write
 
-from lidkit.corpora.labels import LabelTable
+from lidkit.corpora.lre import LabelTable
 from lidkit.io.audio import read_audio
 from lidkit.io.datadir import DataDir
 from lidkit.io.tables import read_list

@@ -7,7 +7,7 @@ import pytest
 from conftest import ROOT
 
 from lidkit.errors import LidkitError
-from lidkit.jobs.runners.memory import cgroup_limits, parse_size
+from lidkit.jobs.runners.machine import cgroup_limits, parse_size
 from lidkit.jobs.runners.queue_config import QueueConfig
 from lidkit.jobs.runners.request import parse
 from lidkit.jobs.runners.schedulers import GridEngine, Slurm

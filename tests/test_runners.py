@@ -16,8 +16,7 @@ import pytest
 from conftest import ROOT, call, require
 from schedulers import sge, slurm  # noqa: F401
 
-from lidkit.jobs.runners.memory import memory_limit
-from lidkit.jobs.runners.slots import usable_cpus
+from lidkit.jobs.runners.machine import memory_limit, usable_cpus
 
 LOCAL = ROOT / "utils/run.py"
 # Leaves its process id, and sleeps for longer than any test waits.

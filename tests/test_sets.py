@@ -9,7 +9,7 @@ from conftest import ROOT, call
 from miniatures import save, write
 
 from lidkit.corpora import Clip, read_data, write_corpus
-from lidkit.corpora.parts import prepared_parts
+from lidkit.corpora.clips import prepared_parts
 from lidkit.data.duplicates import same_audio
 from lidkit.data.sets import SETS, make_sets
 from lidkit.errors import LidkitError

@@ -1,24 +1,33 @@
-"""What a preparation script lists, and how the list becomes data directories."""
+"""What a preparation script lists, and how the list becomes a prepared corpus.
+
+That is a folder with the data directory `all`, or with `train`, `test` and perhaps `dev`, which are its parts.
+"""
 
 import logging
 import os
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from lidkit.corpora.parts import staging_parts
 from lidkit.errors import LidkitError, some
 from lidkit.io import files, kaldi, owned
-from lidkit.io.audio import wav_entry
 from lidkit.io.datadir import DataDir, Segment
 from lidkit.io.datadir.datafiles import out_of_speaker_order
+from lidkit.io.datadir.wavscp import wav_entry
+from lidkit.io.tables import read_list
 
 log = logging.getLogger(__name__)
 
 # White space and ASCII signs, control characters, and the bytes of a file name that is not UTF-8.
 _UNSAFE_IN_ID = re.compile(r"\s|[^\w./\-\xa0-\ud7ff\ue000-\U0010ffff]")
+PARTS = ("all", "train", "dev", "test")
+RECORD = ".parts"  # so that another directory in the folder is never mistaken for a part of this corpus
+_FIRST_RELEASE = (
+    "wav.scp segments utt2spk spk2utt utt2lang utt2condition utt2perturbation targets synthetic speakers_unknown"
+)
 
 
 class Clip(NamedTuple):
@@ -84,7 +93,7 @@ def write_data_dir(folder: Path, clips: Sequence[Clip]) -> None:
 
 
 def as_data_dir(clips: Sequence[Clip], name: Path) -> DataDir:
-    """The tables of these clips. `name` is for messages."""
+    """The data directory of these clips, in memory. `name` is for messages."""
     _check_labels(clips)
     return _tables(clips, name)
 
@@ -132,3 +141,27 @@ def _announce(folder: Path, data: DataDir, clips: Sequence[Clip]) -> None:
     languages = sorted(set(data.utt2lang.values()))
     speakers = len(set(data.utt2spk.values())) if all(clip.speaker for clip in clips) else "unknown"
     log.info(f"{folder}: {len(data.utt2spk)} utterances, {speakers} speakers, languages {some(languages)}")
+
+
+def prepared_parts(folder: Path) -> dict[str, Path]:
+    recorded = read_list(folder / RECORD) if (folder / RECORD).exists() else PARTS
+    return {part: folder / part for part in PARTS if part in recorded and (folder / part / "utt2spk").exists()}
+
+
+def adopt_parts(folder: Path, parts: Collection[str], *others: str) -> None:
+    """Count as lidkit's own the tables that 1.0.0 wrote in these data directories, and the other files named."""
+    tables = [f"{part}/{name}" for part in parts for name in _FIRST_RELEASE.split()]
+    owned.adopt(folder, [name for name in (*tables, *others) if (folder / name).is_file()])
+
+
+@contextmanager
+def staging_parts(out: Path, parts: Collection[str]) -> Iterator[Path]:
+    """Yields a folder to write these parts in. They then replace the corpus that lidkit last prepared in `out`."""
+    if (out / RECORD).exists():
+        adopt_parts(out, prepared_parts(out))
+    with owned.staging(out) as staged:
+        yield staged
+    files.write_text(out / RECORD, " ".join(sorted(parts)) + "\n")
+    for stale in set(PARTS) - set(parts):
+        with suppress(OSError):  # it is absent, or holds the user's files
+            (out / stale).rmdir()

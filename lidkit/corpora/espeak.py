@@ -53,12 +53,12 @@ class Speaker:
         _ctypes.dlclose(self._library._handle)
 
     def phonemes(self, word: str) -> str:
-        """IPA. A switch to another language shows as '(en)', and a word that is spelled out has spaces."""
+        """A word in IPA. A switch to another language shows as '(en)', and a word that is spelled out has spaces."""
         text = ctypes.c_char_p(word.encode())
         return str(self._library.espeak_TextToPhonemes(ctypes.byref(text), _UTF8, _IPA), "utf-8").strip()
 
     def say(self, text: str, words_per_minute: int, pitch: int, pitch_range: int) -> np.ndarray:
-        """int16 (samples,) at `sample_rate`. Pitch and its range run from 0 to 100; 50 is normal."""
+        """Synthesise a text as int16 (samples,) at `sample_rate`. Pitch and its range run from 0 to 100."""
         for parameter, value in ((_RATE, words_per_minute), (_PITCH, pitch), (_RANGE, pitch_range)):
             self._library.espeak_SetParameter(parameter, value, 0)
         self._blocks.clear()

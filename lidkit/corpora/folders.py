@@ -1,4 +1,4 @@
-"""Finding files in folders as people keep them: any case, links, and strays among the audio."""
+"""Finding files in folders as people keep them: any case, links, strays among the audio, and Common Voice's tables."""
 
 import logging
 import os
@@ -7,9 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from lidkit.corpora import commonvoice
 from lidkit.corpora.clips import Clip, as_word
 from lidkit.errors import LidkitError, some
+from lidkit.io import files
 from lidkit.io.audio.suffixes import AUDIO_SUFFIXES
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ _CONTAINER = re.compile(
 
 
 def _is_hidden(name: str) -> bool:
-    """Such as the ._clip.wav that macOS puts beside clip.wav, and the folders that file servers add."""
+    """Whether a name is the system's, such as macOS's ._clip.wav or a file server's own folders."""
     return name.startswith(".") or name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found")
 
 
@@ -76,13 +76,11 @@ def audio_files(folder: Path) -> list[Path]:
     return found
 
 
-def read_folder(corpus: Path) -> list[Clip]:
-    """The clips of CORPUS/<language>/[<speaker>/]<file>. One speaker name is one person throughout."""
-    return [clip for clips in read_folder_sets(corpus).values() for clip in clips]
+def read_folder(corpus: Path) -> dict[str, list[Clip]]:
+    """The clips of CORPUS/<language>/[<speaker>/]<file>, by part. One speaker name is one person throughout.
 
-
-def read_folder_sets(corpus: Path) -> dict[str, list[Clip]]:
-    """The clips as `all`; or as `train`, `test` and perhaps `dev`, where the languages have such folders."""
+    The part is `all`; or `train`, `test` and perhaps `dev`, where the languages have such folders.
+    """
     layout = f"{corpus}/<language>/[<speaker>/]<file>"
     paths = {path.parts[len(corpus.parts) :]: path for path in audio_files(corpus)}
     below: dict[tuple[str, ...], set[str]] = defaultdict(set)
@@ -104,7 +102,7 @@ def read_folder_sets(corpus: Path) -> dict[str, list[Clip]]:
 
     shelves = {parts for parts, names in below.items() if parts and _are_shelves(corpus.joinpath(*parts), names)}
     tables = [corpus / language / "validated.tsv" for language in below[()] if below.get((language,)) == {"clips"}]
-    listed = {clip.path: clip.speaker for table in tables if table.is_file() for clip in commonvoice.read_table(table)}
+    listed = {clip.path: clip.speaker for table in tables if table.is_file() for clip in read_common_voice(table)}
     found: dict[str, list[Clip]] = defaultdict(list)
     for parts, path in paths.items():
         depth, part = 1, None
@@ -128,3 +126,23 @@ def _are_shelves(folder: Path, names: set[str]) -> bool:
     if others and {"train", "test"} <= set(map(_set_of, names)):
         raise LidkitError(f"{folder} holds sets, and beside them {some(sorted(others))}. Move these into a set.")
     return not others
+
+
+def read_common_voice(table: Path) -> list[Clip]:
+    """The clips in a table of Common Voice. Columns go by name, and quotation marks in a sentence mean nothing."""
+    header, *lines = files.read_text(table).split("\n")
+    columns = header.lower().split("\t")
+    if not {"client_id", "path"} <= set(columns):
+        raise LidkitError(f"{table}, line 1: expected a tab-separated header with client_id and path")
+    speaker, path = columns.index("client_id"), columns.index("path")
+    clips = []
+    for number, line in enumerate(lines, 2):
+        if not line.strip():
+            continue
+        cells = line.split("\t")
+        if len(cells) <= max(speaker, path):
+            raise LidkitError(f"{table}, line {number}: too few columns. Unpack the table again.")
+        locale = table.parent
+        name = f"{locale.name}/{cells[path]}"
+        clips.append(Clip(name, locale / "clips" / cells[path], locale.name, cells[speaker]))
+    return clips

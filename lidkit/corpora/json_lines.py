@@ -68,7 +68,7 @@ def _recordings_beside(supervisions: Path) -> dict[str, Record]:
 
 
 def _supervised(supervision: Record, recording: Record, offset: float) -> Record:
-    """A supervision whose times start `offset` seconds into the recording. lhotse counts channels from 0."""
+    """A flat record of one of lhotse's supervisions, whose times start `offset` seconds into the recording."""
     if any(transform["name"] != "Resample" for transform in recording.get("transforms") or ()):
         raise ValueError("the recording is a perturbed copy. Give the manifest from before augmentation")
     wanted = supervision.get("channel", 0)

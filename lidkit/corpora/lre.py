@@ -1,9 +1,10 @@
-"""What the scripts for NIST's corpora share: finding keys and audio on a disc, and naming calls."""
+"""What the scripts for NIST's corpora share: finding keys and audio on a disc, naming calls, and mapping labels."""
 
 import logging
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from lidkit.errors import LidkitError, some
 from lidkit.io import audio, files
 
 log = logging.getLogger(__name__)
+UNUSABLE = "-"
 
 
 class Entry(NamedTuple):
@@ -96,12 +98,12 @@ def read_key(key: Path, columns: int, delimiter: str | None = None) -> list[list
     return rows
 
 
-def conditions(key: Path, rows: Sequence[list[str]], column: int) -> list[str]:
-    """The nominal durations in a column (counting from 1) of a key, as 3s, 10s or 30s."""
+def timed_entries(key: Path, rows: Sequence[list[str]], column: int) -> Iterator[Entry]:
+    """The entries of a test key, whose rows have a segment, a label and, in `column` (from 1), a nominal duration."""
     for row in rows:
-        if not is_duration(row[column - 1]):
-            raise LidkitError(f"{key}: column {column} of {row[0]} is '{row[column - 1]}', not 3, 10 or 30")
-    return [f"{int(row[column - 1].removesuffix('s'))}s" for row in rows]
+        if not is_duration(seconds := row[column - 1]):
+            raise LidkitError(f"{key}: column {column} of {row[0]} is '{seconds}', not 3, 10 or 30")
+        yield Entry(row[0], row[1], condition=f"{int(seconds.removesuffix('s'))}s")
 
 
 def is_duration(text: str) -> bool:
@@ -148,9 +150,50 @@ def call_id(source: str, call: str) -> str:
 def sides(name: str, path: Path, language: str, call: str) -> list[Clip]:
     """A recording for each channel that the file's header declares."""
     try:
-        channels = audio.channel_count(path)
+        with audio.open_audio(path) as sound:
+            channels = sound.channels
     except audio.AudioError:
         channels = 1  # it stays listed, and the feature step reports it with the other unreadable files
     if channels == 1:
         return [Clip(name, path, language, call)]
     return [Clip(name, path, language, call, channel) for channel in range(1, channels + 1)]
+
+
+class LabelTable:
+    """One evaluation's column of a table such as conf/languages/lre_labels.txt, which explains the format."""
+
+    def __init__(self, path: Path, evaluation: str) -> None:
+        self.path = path
+        lines = enumerate(files.read_text(path).split("\n"), 1)
+        rows = [(number, fields) for number, line in lines if (fields := line.partition("#")[0].split())]
+        if not rows or evaluation not in (header := rows[0][1]):
+            raise LidkitError(f"{path}: the first row must name the columns, and {evaluation} among them")
+        self._classes: dict[str, str] = {}
+        for number, fields in rows[1:]:
+            if len(fields) != len(header):
+                raise LidkitError(f"{path}, line {number}: expected the columns {' '.join(header)}")
+            if _spelling(fields[0]) in self._classes:
+                raise LidkitError(f"{path}, line {number}: {fields[0]} already has a row. Keep one.")
+            self._classes[_spelling(fields[0])] = fields[header.index(evaluation)].lower()
+
+    def lookup(self, label: str) -> str | None:
+        """The class of the label, or of its nearest parent: english.am.south, english.am, english."""
+        label = _spelling(label)
+        while label and label not in self._classes:
+            label = label.rpartition(".")[0]
+        return self._classes.get(label)
+
+    def apply(self, clips: Sequence[Clip], source: str, keep_all: bool = False) -> list[Clip]:
+        """Relabel clips. Those with too vague a label are left out, or with `keep_all` are a fault."""
+        counts = Counter(clip.language for clip in clips)
+        classes = {label: self.lookup(label) for label in sorted(counts)}
+        vague = [label for label, name in classes.items() if name == UNUSABLE]
+        if unknown := [label for label, name in classes.items() if name is None] + (vague if keep_all else []):
+            raise LidkitError(f"{source}: no class for {' '.join(unknown)}. Give each a row in {self.path}.")
+        for label in vague:
+            log.warning(f"{source}: left out {counts[label]} clips of '{label}', marked - in {self.path}")
+        return [clip._replace(language=str(classes[clip.language])) for clip in clips if clip.language not in vague]
+
+
+def _spelling(label: str) -> str:
+    return label.lower().replace("-", "_")

@@ -36,7 +36,7 @@ Rows = list[tuple[int, list[str]]]  # line numbers, and a cell under each headin
 
 
 def is_manifest(path: Path) -> bool:
-    """Whether it has a heading for its paths, which a bare list of them lacks."""
+    """Whether a file is a manifest, with a heading for its paths, and not a bare list of them."""
     if json_lines.is_json_lines(path):
         return True
     found = _header(files.read_text(path).lstrip().split("\n"), ["path"])
@@ -44,7 +44,7 @@ def is_manifest(path: Path) -> bool:
 
 
 def read_manifest(manifest: Path, labelled: bool = True) -> list[Clip]:
-    """Relative paths start from the manifest's folder. A row that repeats another counts once.
+    """The clips of a manifest. Relative paths start from its folder, and a repeated row counts once.
 
     Unless it must be `labelled`, it is only a list of audio: a language may be empty, and a file missing.
     """
@@ -209,7 +209,7 @@ def _clip(row: dict[str, str], folder: Path, needed: list[str]) -> Clip:
 
 
 def _existing(text: str, folder: Path) -> Path | None:
-    """The file, though the manifest was written on Windows, or its accents were typed another way."""
+    """The file that a cell names, if it exists, even with Windows's slashes or with accents composed another way."""
     unix = text.replace("\\", "/")
     for spelling in (text, unicodedata.normalize("NFC", unix), unicodedata.normalize("NFD", unix)):
         path = folder / (Path(spelling).expanduser() if spelling.startswith("~/") else spelling)
@@ -220,7 +220,7 @@ def _existing(text: str, folder: Path) -> Path | None:
 
 
 def _seconds(text: str) -> float:
-    """75.5, 75,5 or 1:15.5."""
+    """The seconds in a time such as 75.5, 75,5 or 1:15.5."""
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise ValueError(f"the comma in {text} could mark thousands or decimals. Write a point for decimals.")
     if not re.fullmatch(_TIME, text):

@@ -4,10 +4,9 @@ import logging
 from collections.abc import Collection
 from pathlib import Path
 
-from lidkit.corpora.clips import Clip, as_data_dir
-from lidkit.corpora.folders import read_folder, read_folder_sets
+from lidkit.corpora.clips import PARTS, Clip, as_data_dir, staging_parts
+from lidkit.corpora.folders import read_folder
 from lidkit.corpora.manifest import read_manifest
-from lidkit.corpora.parts import PARTS, staging_parts
 from lidkit.errors import LidkitError
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.datafiles import copy_notes
@@ -23,16 +22,16 @@ def read_data(path: Path, needs: Collection[str] = ("utt2lang",)) -> DataDir:
     """
     if is_data_dir(path):
         return read_data_dir(path, needs)
-    return as_data_dir(read_folder(path) if path.is_dir() else read_manifest(path, "utt2lang" in needs), path)
+    return as_data_dir([clip for clips in read_clips(path, "utt2lang" in needs).values() for clip in clips], path)
 
 
 def is_data_dir(path: Path) -> bool:
     return any((path / name).is_file() for name in ("utt2lang", "utt2spk", "wav.scp"))
 
 
-def read_clips(path: Path) -> dict[str, list[Clip]]:
+def read_clips(path: Path, labelled: bool = True) -> dict[str, list[Clip]]:
     """The clips of a folder or a manifest, as `all` or in the folder's own sets."""
-    return read_folder_sets(path) if path.is_dir() else {"all": read_manifest(path)}
+    return read_folder(path) if path.is_dir() else {"all": read_manifest(path, labelled)}
 
 
 def read_data_dir(folder: Path, needs: Collection[str] = ("utt2lang",)) -> DataDir:

@@ -38,10 +38,10 @@ LANGUAGES = {
 }
 
 
-class Plan(NamedTuple):
-    """All that an utterance depends on."""
+class Utterance(NamedTuple):
+    """An utterance to synthesise: all that its audio depends on."""
 
-    utterance: str
+    name: str
     language: str
     voice: str
     part: str  # train or test: they share no word
@@ -50,13 +50,13 @@ class Plan(NamedTuple):
 
     @property
     def file(self) -> str:
-        return f"{self.language}/{self.utterance}.wav"
+        return f"{self.language}/{self.name}.wav"
 
 
 def plan_corpus(
     languages: Sequence[str], voices: int, utterances: int, seconds: tuple[float, float], seed: int
-) -> list[Plan]:
-    """Every voice speaks every language, so it is no clue to the language. One in four is for the test."""
+) -> list[Utterance]:
+    """The utterances of the corpus. Every voice speaks every language, and one voice in four is for the test."""
     if unknown := [language for language in languages if language not in LANGUAGES]:
         raise LidkitError(f"the demo has no language {some(unknown)}. It has {' '.join(LANGUAGES)}.")
     known = espeak.variants()
@@ -64,7 +64,7 @@ def plan_corpus(
         raise LidkitError(f"choose 2 to {len(known)} voices, not {voices}; for more speech, add utterances")
     chosen = np.random.default_rng(seed).permutation(known)[:voices].tolist()
     return [
-        Plan(f"{voice}-{language}-{take:04}", language, voice, "test" if n % 4 == 1 else "train", seconds, seed)
+        Utterance(f"{voice}-{language}-{take:04}", language, voice, "test" if n % 4 == 1 else "train", seconds, seed)
         for language in languages
         for n, voice in enumerate(chosen)
         for take in range(utterances)
@@ -91,24 +91,24 @@ def vocabulary(language: str) -> dict[str, list[str]]:
 
 
 def _is_word(text: str) -> bool:
-    """Two or more letters, and no abbreviation."""
+    """Whether a text has two or more letters, and is no abbreviation."""
     letters = all(unicodedata.category(character)[0] in "LM" for character in text)
     return letters and len(text) > 1 and text[1:] == text[1:].lower()
 
 
-def synthesise(plan: Plan) -> np.ndarray:
-    """int16 (samples,) at RATE."""
-    random = np.random.default_rng([plan.seed, *plan.utterance.encode()])
+def synthesise(plan: Utterance) -> np.ndarray:
+    """An utterance's audio, as int16 (samples,) at RATE."""
+    random = np.random.default_rng([plan.seed, *plan.name.encode()])
     return _telephone(_speech(plan, random), random)
 
 
-def write_audio(plans: Iterable[Plan], folder: Path) -> None:
+def write_audio(plans: Iterable[Utterance], folder: Path) -> None:
     for plan in plans:
         with files.atomic(folder / plan.file) as temporary:
             soundfile.write(temporary, synthesise(plan), RATE)
 
 
-def _speech(plan: Plan, random: np.random.Generator) -> np.ndarray:
+def _speech(plan: Utterance, random: np.random.Generator) -> np.ndarray:
     """Sentences and pauses, float32 (samples,). Pace and pitch vary a little between sentences."""
     words = vocabulary(plan.language)[plan.part]
     seconds = random.uniform(*plan.seconds)

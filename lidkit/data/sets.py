@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
-from lidkit.corpora.parts import adopt_parts
+from lidkit.corpora.clips import adopt_parts
 from lidkit.corpora.reading import read_data_dir, speakers_unknown
 from lidkit.data import duplicates, voices
 from lidkit.data.split import hold_out

@@ -20,8 +20,7 @@ from lidkit.identify.options import Question
 from lidkit.identify.recogniser import Recogniser
 from lidkit.identify.sources import EACH, Audio, Recording
 from lidkit.identify.workers import answers
-from lidkit.jobs.runners.memory import memory_limit
-from lidkit.jobs.runners.slots import usable_cpus
+from lidkit.jobs.runners.machine import memory_limit, usable_cpus
 from lidkit.model import Model
 
 log = logging.getLogger("lidkit")

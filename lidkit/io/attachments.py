@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def attach(folder: Path, home: Path) -> Path:
-    """Its copy in `home`, which all that is stored there shares."""
+    """Copy a folder into `home`, unless the same content is there already, and return the copy."""
     copy = home / _name(folder)
     if not copy.exists():
         home.mkdir(parents=True, exist_ok=True)

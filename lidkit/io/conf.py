@@ -11,7 +11,7 @@ from lidkit.features.mfcc import Mfcc
 from lidkit.io.files import read_text
 
 log = logging.getLogger(__name__)
-Options = TypeVar("Options")
+Settings = TypeVar("Settings")
 
 KALDI_RATE = 16000
 # Options of Kaldi's programs that would change nothing here: lidkit always resamples, and never warps.
@@ -30,7 +30,7 @@ _FIXED = {
 }
 
 
-def read_conf(path: Path | None, kind: type[Options], **overrides: Any) -> Options:
+def read_conf(path: Path | None, kind: type[Settings], **overrides: Any) -> Settings:
     """A dataclass of options from a file, or its defaults where there is no file. `overrides` win."""
     return _build(kind, _values(path, kind) | overrides, path)
 
@@ -43,7 +43,7 @@ def read_mfcc(path: Path | None, rate: int | None = None) -> Mfcc:
     values = _values(path, Mfcc)
     stated = values.get("sample_frequency")
     meant = stated or (KALDI_RATE if path and "min_dft_length" not in values else None)
-    source = f"{path} is for {meant} Hz" + " (Kaldi's default, as it has no --sample-frequency)" * (not stated)
+    source = f"{path} is for {meant} Hz" + ("" if stated else " (Kaldi's default, as it has no --sample-frequency)")
     if rate and meant and rate != meant:
         log.warning(
             f"{source}, but --sample-rate asks for {rate} Hz. For Kaldi's features, give --sample-rate {meant}."
@@ -53,7 +53,7 @@ def read_mfcc(path: Path | None, rate: int | None = None) -> Mfcc:
     return _build(Mfcc, values | {"sample_frequency": rate or meant or Mfcc.sample_frequency}, path)
 
 
-def _build(kind: type[Options], values: dict[str, Any], path: Path | None) -> Options:
+def _build(kind: type[Settings], values: dict[str, Any], path: Path | None) -> Settings:
     try:
         return kind(**values)
     except LidkitError as error:

@@ -1,5 +1,6 @@
-"""Reading text, and writing files whole or not at all."""
+"""Reading text, writing files whole or not at all, and locking them."""
 
+import fcntl
 import filecmp
 import os
 from collections.abc import Iterator
@@ -41,3 +42,12 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as temporary:
         temporary.write_text(text, encoding="utf-8")
+
+
+def lock(descriptor: int, wait: bool = False) -> bool:
+    """Lock an open file until it is closed. Returns False if another process has the lock."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:  # any other error is of a cluster's filesystem that has no locks
+        return not isinstance(error, BlockingIOError)
+    return True

@@ -1,17 +1,16 @@
 """Writing into folders that may hold the user's files too. A ledger in each folder lists what lidkit put there."""
 
-import fcntl
 import filecmp
 import hashlib
 import json
 import os
 import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from lidkit.errors import LidkitError, some
-from lidkit.io.files import write_text
+from lidkit.io.files import lock, write_text
 
 LEDGER = ".written"
 # Too large to read for a check, and not edited by hand.
@@ -19,7 +18,7 @@ BULKY = (".ark", ".bin", ".npz", ".onnx", ".safetensors", ".wav")
 
 
 def files_below(folder: Path) -> list[str]:
-    """Their names from `folder`, hidden files left out."""
+    """The relative paths of all the files below a folder, but for hidden ones."""
     return sorted(str(path.relative_to(folder)) for path in folder.rglob("[!.]*") if path.is_file())
 
 
@@ -80,8 +79,7 @@ def _ledger(folder: Path) -> Iterator[dict[str, list[str]]]:
     folder.mkdir(parents=True, exist_ok=True)
     handle = os.open(folder, os.O_RDONLY)
     try:
-        with suppress(OSError):  # some cluster filesystems have no locks
-            fcntl.flock(handle, fcntl.LOCK_EX)
+        lock(handle, wait=True)
         yield json.loads((folder / LEDGER).read_bytes()) if (folder / LEDGER).exists() else {}
     finally:
         os.close(handle)

@@ -77,13 +77,7 @@ def check_labels(table: Mapping[str, str], path: Path) -> None:
 
 def read_list(path: Path | str) -> list[str]:
     """Words, one or more on a line. A word that starts with # begins a comment."""
-    words = []
-    for _, fields in _rows(read_text(Path(path))):
-        for word in " ".join(fields).split():
-            if word.startswith("#"):
-                break
-            words.append(word)
-    return words
+    return re.sub(r"(?<!\S)#.*", "", read_text(Path(path)).replace("\ufeff", "")).split()
 
 
 def read_keys(path: Path | str) -> list[str]:
@@ -92,12 +86,12 @@ def read_keys(path: Path | str) -> list[str]:
 
 
 def places(path: Path) -> dict[str, str]:
-    """'FILE, line N' for each key. Only messages need these, so the readers do not keep them."""
+    """The text 'FILE, line N' for each key of a table, for messages."""
     return {fields[0]: f"{path}, line {number}" for number, fields in _rows(read_text(path))}
 
 
 def where(path: Path, key: str) -> str:
-    """'FILE, line N' for one key."""
+    """The text 'FILE, line N' for one key of a table, for a message."""
     numbers = (number for number, fields in _rows(read_text(path)) if fields[0] == key)
     return next((f"{path}, line {number}" for number in numbers), str(path))
 

@@ -10,19 +10,18 @@ with step:
 """
 
 import argparse
-import fcntl
 import logging
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 from lidkit import script
 from lidkit.errors import LidkitError
 from lidkit.io import owned
-from lidkit.io.files import read_text, write_text
+from lidkit.io.files import lock, read_text, write_text
 from lidkit.jobs import freshness
 from lidkit.jobs.freshness import PARTIAL, Stamp
 from lidkit.jobs.sharding import shards
@@ -88,7 +87,7 @@ class Step:
     def shards(
         self, items: Sequence[str], group: Callable[[str], str] | None = None, largest: int = sys.maxsize
     ) -> list[list[str]]:
-        """The items divided among the jobs: in several rounds of jobs, if a shard would pass about `largest`."""
+        """Divide the items among the jobs: in several rounds of jobs, if a shard would have over about `largest`."""
         parts = shards(items, self.nj * (len(items) // (self.nj * largest) + 1), group)
         if len(parts) < self.nj:
             log.info(f"using {len(parts)} jobs, not {self.nj}: the data cannot be divided further")
@@ -109,9 +108,11 @@ class Step:
         that the jobs need: forks get them from the step, which pays for them once.
         """
         batch = Batch(self.scratch / "jobs" / name, len(tasks), self.shared)
-        memory += CUDA_MEMORY * gpu
-        options = ["--mem", f"{int(memory / 2**20) + 1}M"] * (memory > 0) + ["--gpu", "1"] * gpu
-        options += ["--max-jobs-run", str(self.nj)] * (len(tasks) > self.nj)
+        options = ["--gpu", "1"] if gpu else []
+        if memory := memory + (CUDA_MEMORY if gpu else 0):
+            options = ["--mem", f"{int(memory / 2**20) + 1}M", *options]
+        if len(tasks) > self.nj:
+            options += ["--max-jobs-run", str(self.nj)]
         batch.run(function, tasks, self.cmd, options, self.out / "log", libraries)
         self._stamp.code |= batch.code()
         return batch
@@ -126,7 +127,7 @@ class Step:
 
     @contextmanager
     def retrying(self, name: str) -> Iterator[None]:
-        """A fault found here in a map's results has its jobs run again: the cause may be a missing program."""
+        """Forget a map's results if the block finds a fault in them, so that its jobs run again next time."""
         try:
             yield
         except LidkitError:
@@ -151,16 +152,12 @@ class Step:
                 self._publish()
                 shutil.rmtree(self.out / PARTIAL, ignore_errors=True)
 
-    def _lock(self) -> Any:
+    def _lock(self) -> TextIO:
         self.out.mkdir(parents=True, exist_ok=True)
         handle = (self.out / ".lock").open("w")
-        try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not lock(handle.fileno()):
             handle.close()
-            raise LidkitError(f"another run is writing {self.out}. Wait for it, or stop it.") from None
-        except OSError:
-            pass  # some cluster filesystems have no locks
+            raise LidkitError(f"another run is writing {self.out}. Wait for it, or stop it.")
         return handle
 
     def _publish(self) -> None:

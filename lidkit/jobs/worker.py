@@ -10,27 +10,79 @@ import importlib.util
 import inspect
 import logging
 import logging.handlers
+import mmap
 import os
 import pickle
 import re
 import shlex
 import subprocess
 import sys
+import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from lidkit import notices, script
 from lidkit.errors import LidkitError
-from lidkit.io.files import write_text
+from lidkit.io.files import atomic, write_text
 from lidkit.jobs.freshness import loaded_code
 from lidkit.jobs.runners import local, runner
 from lidkit.jobs.runners.request import Request, parse
-from lidkit.jobs.runners.task import THREAD_VARIABLES
-from lidkit.jobs.transfer import dump, load_last, open_when_visible
+from lidkit.jobs.runners.runner import THREAD_VARIABLES
 
+FILESYSTEM_DELAY = 60  # seconds that a file written on one host may take to appear on another
+MAPPED_BYTES, ALIGNMENT = 2**24, 64
 LOCAL_RUNNER = "utils/run.py"  # as $cmd names it
+
+
+def _dump(path: Path, *values: object) -> None:
+    """Pickle the values in turn. Large arrays follow the last as they are, for `_load_last` to map."""
+    large: list[memoryview] = []
+
+    def keep_inside(buffer: pickle.PickleBuffer) -> bool:
+        if buffer.raw().nbytes >= MAPPED_BYTES:
+            large.append(buffer.raw())
+        return buffer.raw().nbytes < MAPPED_BYTES
+
+    last = pickle.dumps(values[-1], protocol=5, buffer_callback=keep_inside)
+    with atomic(path) as temporary, temporary.open("wb") as file:
+        for value in (*values[:-1], (last, [buffer.nbytes for buffer in large])):
+            pickle.dump(value, file, protocol=5)
+        for buffer in large:
+            file.write(bytes(-file.tell() % ALIGNMENT))
+            file.write(buffer)
+
+
+def _load_last(file: BinaryIO) -> Any:
+    """The last value that `_dump` wrote. Its large arrays are read only where they are used."""
+    (last, sizes), end, large = pickle.load(file), file.tell(), []
+    if sizes:
+        whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+    for size in sizes:
+        end += -end % ALIGNMENT + size
+        large.append(whole[end - size : end])
+    return pickle.loads(last, buffers=large)
+
+
+def _await(path: Path) -> Path:
+    deadline = time.monotonic() + FILESYSTEM_DELAY
+    while not path.exists():
+        if time.monotonic() > deadline:
+            raise LidkitError(f"{path} has not appeared in {FILESYSTEM_DELAY} s. Do all hosts share this folder?")
+        time.sleep(0.2)
+        with contextlib.suppress(OSError):
+            list(path.parent.iterdir())  # listing a folder refreshes NFS's cache of it
+    return path
+
+
+@contextlib.contextmanager
+def _open_when_visible(path: Path) -> Iterator[BinaryIO]:
+    """A task or a result, once it and the files that it lists have reached this host."""
+    with _await(path).open("rb") as file:
+        for listed in pickle.load(file):
+            _await(listed)
+        yield file
 
 
 def _shell_word(text: str) -> str:
@@ -50,7 +102,7 @@ class Batch:
         self.folder, self.count, self.shared = folder, count, shared
 
     def _shared_files(self) -> list[Path]:
-        """Tasks and results carry this list, so that a reader on another host can wait for all of it."""
+        """The shared files that exist now. Tasks and results list them, so that another host can wait for them all."""
         return [path for folder, pattern in self.shared for path in folder.glob(pattern)]
 
     def run(
@@ -70,7 +122,7 @@ class Batch:
         source = Path(inspect.getfile(function)).resolve()
         header = self._shared_files(), self.shared, (function.__module__, source, function.__name__)
         for n in pending:
-            dump(self.folder / f"{n}.task", *header, tasks[n - 1])
+            _dump(self.folder / f"{n}.task", *header, tasks[n - 1])
 
         # Relative where possible: Kaldi's own runners cannot take a space in the log's path.
         logs = logs.relative_to(Path.cwd()) if logs.is_relative_to(Path.cwd()) else logs
@@ -130,7 +182,7 @@ class Batch:
         return not process.returncode
 
     def _raise_any_fault(self) -> None:
-        """A job's own words say best why it failed."""
+        """Raise the error that a job has left, if any has: its own words say best why it failed."""
         for fault in self.folder.glob("*.error"):
             raise LidkitError(fault.read_text(encoding="utf-8"))
 
@@ -138,7 +190,7 @@ class Batch:
         """Digests of the code that the jobs ran."""
         digests: dict[str, str] = {}
         for n in range(1, self.count + 1):
-            with open_when_visible(self.folder / f"{n}.result") as file:
+            with _open_when_visible(self.folder / f"{n}.result") as file:
                 digests |= pickle.load(file)
         return digests
 
@@ -146,7 +198,7 @@ class Batch:
         """The tasks' results, loaded one at a time. What the jobs logged is logged again here, once."""
         said = set()
         for n in range(1, self.count + 1):
-            with open_when_visible(self.folder / f"{n}.result") as file:
+            with _open_when_visible(self.folder / f"{n}.result") as file:
                 pickle.load(file)  # the code
                 for message in pickle.load(file):
                     if isinstance(message, notices.Notice):
@@ -154,7 +206,7 @@ class Batch:
                     elif message not in said:
                         said.add(message)
                         logging.getLogger(__name__).info(message)
-                yield load_last(file)
+                yield _load_last(file)
 
     def work(self, n: int) -> None:
         """Do task n, unless an earlier run did."""
@@ -164,12 +216,12 @@ class Batch:
         logged = logging.handlers.BufferingHandler(sys.maxsize)
         logging.getLogger("lidkit").addHandler(logged)
         try:
-            with open_when_visible(self.folder / f"{n}.task") as file:
+            with _open_when_visible(self.folder / f"{n}.task") as file:
                 self.shared = pickle.load(file)
-                function, arguments = _import(*pickle.load(file)), load_last(file)
+                function, arguments = _import(*pickle.load(file)), _load_last(file)
             with notices.collected() as noted:
                 result = function(*arguments)
-            dump(
+            _dump(
                 self.folder / f"{n}.result",
                 self._shared_files(),
                 loaded_code(),

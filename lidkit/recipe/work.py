@@ -1,6 +1,5 @@
 """The work folder's record, exp/run.json: the options of its runs, and the first stage that they have outdated."""
 
-import fcntl
 import json
 import logging
 import os
@@ -10,7 +9,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from lidkit.errors import LidkitError
-from lidkit.io.files import read_text
+from lidkit.io import files
 from lidkit.io.owned import publish_text
 from lidkit.jobs import freshness
 from lidkit.jobs.freshness import Stamp
@@ -54,7 +53,7 @@ class Record:
         if not (path := folder / RECORD).exists():
             return None
         try:
-            stored = json.loads(read_text(path))
+            stored = json.loads(files.read_text(path))
             options = {name: str(value) for name, value in stored.pop("options").items() if name not in NO_EFFECT}
             return cls(stored.pop("command"), options, **stored)
         except (ValueError, KeyError, TypeError, AttributeError):
@@ -136,23 +135,18 @@ def _content(name: str, value: str, work: Path) -> str | None:
     from lidkit.corpora.folders import walk
 
     ours = tuple(f"{work / folder}/" for folder in ("exp", "data/sets", "data/corpus"))  # each run changes these
-    files = (file for file in walk(path) if not (str(file).startswith(ours) or file.name.startswith(".")))
-    return freshness.digest([path.resolve(), [(file.name, file.parent.name, freshness.status(file)) for file in files]])
+    found = (file for file in walk(path) if not (str(file).startswith(ours) or file.name.startswith(".")))
+    return freshness.digest([path.resolve(), [(file.name, file.parent.name, freshness.status(file)) for file in found]])
 
 
 def lock(descriptor: int, work: Path) -> None:
     """Lock the folder for as long as the calling shell, or any job of its, keeps this file open."""
     for _ in range(20):  # the jobs of a run that was just killed take a moment to end
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            time.sleep(0.1)
-        except OSError:  # some cluster filesystems have no locks
-            return
-        else:
+        if files.lock(descriptor):
             os.ftruncate(descriptor, 0)
             os.write(descriptor, f"process {os.getppid()} on {os.uname().nodename}".encode())
             return
+        time.sleep(0.1)
     holder = os.pread(descriptor, 200, 0).decode(errors="replace")
     raise LidkitError(f"another run ({holder}) is using {work}. Wait for it, stop it, or give another --work.")
 
@@ -181,7 +175,7 @@ def require_known_data(options: RunOptions, work: Path) -> None:
     if options["corpus"] or options["train"] or not (work / "data/sets/train/utt2spk").exists():
         return
     audio = work / "data/sets/train/wav.scp"
-    if options["prepare"] or not (audio.exists() and "/data/demo/audio/" in read_text(audio)):
+    if options["prepare"] or not (audio.exists() and "/data/demo/audio/" in files.read_text(audio)):
         raise LidkitError(
             f"{work} has sets, but no exp/{RECORD} to say how they were made. Give the options of the original run "
             "once, with its --corpus, or its --train and --test. To run the demo, give another --work."

@@ -29,7 +29,7 @@ _SPECIFIER = re.compile(r"(?:[a-z]{1,3},)*(ark|scp)(?:,[a-z]{1,3})*:(.*)", re.DO
 
 
 def _parse(location: str) -> tuple[str, int, Span, Span]:
-    """The file or command, the offset, the rows and the columns."""
+    """The parts of a location: its file or command, its offset, and its ranges of rows and columns."""
     rows = columns = None
     if location.endswith("]") and (found := _RANGE.search(location)):
         location = location[: found.start()].rstrip()

@@ -18,7 +18,7 @@ _ROW_OVERSHOOT = 2  # Kaldi's allowance for ranges that were worked out from tim
 
 
 def encode(file: BinaryIO, array: Long) -> None:
-    """In binary: as float64 if it is so, and otherwise as float32."""
+    """Write a matrix or a vector in binary: as float64 if it is so, and otherwise as float32."""
     head = np.asarray(array[:1])
     kind = (b"D" if head.dtype == np.float64 else b"F") + (b"V " if head.ndim == 1 else b"M ")
     shape = (len(array), *head.shape[1:]) if head.size else (0,) * head.ndim  # the only empty matrix that Kaldi reads

@@ -22,22 +22,10 @@ from lidkit.io.audio.cutting import Cutter, by_recording
 from lidkit.io.audio.decoders import decode
 from lidkit.io.audio.sound import DAMAGED, Sound
 from lidkit.io.datadir import DataDir
-from lidkit.io.datadir.wavscp import parse_entry, wav_entry
+from lidkit.io.datadir.wavscp import parse_entry
 from lidkit.io.pipes import open_pipe
 from lidkit.io.tables import places
 from lidkit.notices import note
-
-__all__ = [
-    "AudioError",
-    "channel_count",
-    "cut_utterances",
-    "open_audio",
-    "read_audio",
-    "read_utterances",
-    "stream_audio",
-    "stream_channels",
-    "wav_entry",
-]
 
 MAX_OVERSHOOT = 0.5  # seconds by which a segment may outlast its recording, as in Kaldi
 FULL_SCALE = 32768
@@ -129,14 +117,8 @@ def open_audio(entry: Entry, channel: int | None = None) -> Iterator[Sound]:
         raise AudioError(f"{name}: {error.strerror or error}{hint}") from None
 
 
-def channel_count(path: Path | str) -> int:
-    """The number of channels in a file, from its header."""
-    with open_audio(Path(path)) as sound:
-        return sound.channels
-
-
 def stream_audio(entry: Entry, rate: int, channel: int | None = None) -> Iterator[np.ndarray]:
-    """The samples in float32 blocks, in constant memory. Channels are mixed unless one is chosen."""
+    """A recording's samples in float32 blocks of (samples,), in constant memory. Channels are mixed unless chosen."""
     with open_audio(entry, channel) as sound:
         if sound.channels > 1:
             note(_name(entry), f"mixing its {sound.channels} channels")
@@ -145,7 +127,7 @@ def stream_audio(entry: Entry, rate: int, channel: int | None = None) -> Iterato
 
 
 def stream_channels(entry: Entry, rate: int) -> Iterator[np.ndarray]:
-    """The same with the channels apart, in blocks of (samples, channels)."""
+    """A recording's samples with its channels apart, in float32 blocks of (samples, channels), in constant memory."""
     with open_audio(entry) as sound:
         blocks = (np.ascontiguousarray(block * np.float32(FULL_SCALE)) for block in sound.blocks)
         yield from filter(len, blocks if sound.rate == rate else _resampled(blocks, sound.rate, rate, sound.channels))
@@ -177,7 +159,7 @@ def read_utterances(data: DataDir, rate: int) -> Iterator[tuple[str, np.ndarray 
 def cut_utterances(
     data: DataDir, rate: int, stream: Callable[[str, int], Iterator[np.ndarray]] = stream_audio
 ) -> Iterator[tuple[str, Long | AudioError]]:
-    """The same in constant memory: a long utterance stays on disk, and those that overlap share their samples."""
+    """Each utterance with its samples, or with the reason why it has none. A long one stays on disk."""
     lines = functools.cache(lambda: places(data.path / "segments") if data.path else {})
     for recording, utterances in by_recording(data):
         cutter = Cutter(stream(data.wav[recording], rate), rate)

@@ -1,17 +1,15 @@
 """Audio as it arrives on a pipe: a WAV stream, or samples with no header. Nothing waits for more than has come."""
 
-import io
 import math
 import struct
 from collections.abc import Iterator
 from typing import IO
 
 import numpy as np
-import soundfile
 
 from lidkit.errors import LidkitError
 from lidkit.io.audio.decoders import TAG, is_placeholder
-from lidkit.io.audio.sound import BLOCK, WIDTHS, Sound
+from lidkit.io.audio.sound import BLOCK, WIDTHS, Sound, pcm
 
 RAW = {"s16le": "PCM_16", "ulaw": "ULAW", "alaw": "ALAW"}
 TELEPHONE_RATE = 8000
@@ -22,7 +20,7 @@ _REMEDY = "Give --raw for telephone samples, or pipe it through: ffmpeg -i - -f 
 
 
 def open_live(stream: IO[bytes], raw: str | None = None, rate: int | None = None) -> Sound:
-    """Without a WAV header, the stream is one channel in the coding `raw`."""
+    """The sound of a stream. One without a WAV header has a single channel, in the coding `raw`."""
     if raw not in (None, *RAW):
         raise LidkitError(f"raw samples are {', '.join(RAW)}; not {raw!r}.")
     if raw == "s16le" and not rate:
@@ -33,14 +31,15 @@ def open_live(stream: IO[bytes], raw: str | None = None, rate: int | None = None
         raise LidkitError("no audio: the stream is empty.")
     if start.endswith(b"WAVE") and start.startswith((b"RIFF", b"RF64")):
         rate, channels, coding, size = _header(stream)
-        return _decoded(_arriving(stream, b"", size), rate, channels, coding)
+        return Sound(rate, channels, _decoded(_arriving(stream, b"", size), rate, channels, coding))
     if not raw:
         raise LidkitError(f"the stream is not WAV. {_REMEDY}")
-    return _decoded(_arriving(stream, start, math.inf), rate or TELEPHONE_RATE, 1, RAW[raw])
+    rate = rate or TELEPHONE_RATE
+    return Sound(rate, 1, _decoded(_arriving(stream, start, math.inf), rate, 1, RAW[raw]))
 
 
 def _exactly(stream: IO[bytes], count: int) -> bytes:
-    """Fewer only at the end."""
+    """The next `count` bytes, or fewer if the stream ends first."""
     data = b""
     while len(data) < count and (more := stream.read(min(count - len(data), BLOCK))):
         data += more
@@ -66,7 +65,7 @@ def _header(stream: IO[bytes]) -> tuple[int, int, str, float]:
 
 
 def _arriving(stream: IO[bytes], data: bytes, left: float) -> Iterator[bytes]:
-    """A live header's length is a guess, so it holds only if a tag or the end follows."""
+    """`data`, then the samples' bytes as they come. The declared length, `left`, holds only if a tag follows it."""
     read = getattr(stream, "read1", stream.read)
     yield data
     while data := read(int(min(left, BLOCK))) if left else _exactly(stream, 5):
@@ -76,16 +75,11 @@ def _arriving(stream: IO[bytes], data: bytes, left: float) -> Iterator[bytes]:
         yield data
 
 
-def _decoded(arriving: Iterator[bytes], rate: int, channels: int, coding: str) -> Sound:
-    layout = {"samplerate": rate, "channels": channels, "subtype": coding, "endian": "LITTLE", "format": "RAW"}
-
-    def blocks() -> Iterator[np.ndarray]:
-        held = b""
-        for data in arriving:
-            held += data
-            if whole := len(held) - len(held) % (channels * WIDTHS[coding]):
-                block = soundfile.read(io.BytesIO(held[:whole]), dtype="float32", always_2d=True, **layout)[0]
-                held = held[whole:]
-                yield np.where(np.isfinite(block), block, 0)
-
-    return Sound(rate, channels, blocks())
+def _decoded(arriving: Iterator[bytes], rate: int, channels: int, coding: str) -> Iterator[np.ndarray]:
+    """The whole frames in each piece of the stream, as float32 (frames, channels)."""
+    held = b""
+    for data in arriving:
+        held += data
+        if whole := len(held) - len(held) % (channels * WIDTHS[coding]):
+            block, held = pcm(held[:whole], rate, channels, coding), held[whole:]
+            yield np.where(np.isfinite(block), block, 0)

@@ -43,7 +43,7 @@ Piece = av.AudioFrame | float  # sound, or seconds of silence
 
 class _File(io.FileIO):
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        """A damaged header may lead anywhere. FFmpeg copes with a refusal, but PyAV would print an exception."""
+        """Seek, or return -1: a damaged header may lead anywhere, and PyAV would print the exception."""
         try:
             return super().seek(offset, whence)
         except OSError:
@@ -160,7 +160,7 @@ def _play(
 
 
 def _packets(container: InputContainer) -> Iterator[av.Packet]:
-    """Reading goes on after a stretch that makes no sense, for as long as it may find its way again."""
+    """The file's packets. Reading goes on after a damaged stretch, for a limited number of tries."""
     tries = _TRIES
     while True:
         try:
@@ -174,7 +174,7 @@ def _packets(container: InputContainer) -> Iterator[av.Packet]:
 
 
 def _declared_duration(container: InputContainer, track: av.AudioStream) -> float:
-    """0 unless it is the file's own word: FFmpeg guesses the others from the file's size."""
+    """The seconds that the file's header declares, or 0 where FFmpeg only guesses them from its size."""
     duration, kind = (container.duration or 0) / av.time_base, container.format.name
     beyond_size = kind == "mp3" and duration * (track.codec_context.bit_rate or 0) / 8 > (container.size or 0)
     return duration if beyond_size or kind.startswith(("matroska", "mov", "flac", "flv", "wv")) else 0

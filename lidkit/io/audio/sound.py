@@ -36,10 +36,14 @@ def check_size(name: str, present: int, declared: int) -> None:
         note(f"{name} ({present / declared:.0%} is there)", TRUNCATED)
 
 
-def raw(file: IO[bytes], start: int, rate: int, channels: int, coding: str, endian: str = "LITTLE") -> Sound:
-    """Uncompressed samples, from byte `start` to the end of the file."""
-    step = BLOCK * channels * WIDTHS[coding]
+def pcm(data: bytes, rate: int, channels: int, coding: str, endian: str = "LITTLE") -> np.ndarray:
+    """Uncompressed samples with no header, as float32 (frames, channels) within +-1."""
     layout = {"samplerate": rate, "channels": channels, "subtype": coding, "endian": endian, "format": "RAW"}
-    pieces = (io.BytesIO(os.pread(file.fileno(), step, at)) for at in range(start, file_size(file), step))
-    blocks = (soundfile.read(piece, dtype="float32", always_2d=True, **layout)[0] for piece in pieces)
-    return Sound(rate, channels, blocks)
+    return soundfile.read(io.BytesIO(data), dtype="float32", always_2d=True, **layout)[0]
+
+
+def raw(file: IO[bytes], start: int, rate: int, channels: int, coding: str, endian: str = "LITTLE") -> Sound:
+    """The uncompressed samples from byte `start` to the end of the file."""
+    step = BLOCK * channels * WIDTHS[coding]
+    pieces = (os.pread(file.fileno(), step, at) for at in range(start, file_size(file), step))
+    return Sound(rate, channels, (pcm(piece, rate, channels, coding, endian) for piece in pieces))

@@ -79,7 +79,7 @@ def _unshorten(content: bytes, header: _Header) -> bytes:
 
 
 def _with_sph2pipe(content: bytes, header: _Header) -> bytes | None:
-    """None where the program is absent or has trouble: desphere then says what the trouble is."""
+    """The file as 16-bit WAV, or None if sph2pipe is absent or fails: desphere then says what is wrong."""
     if not (program := shutil.which("sph2pipe")):
         return None
     with tempfile.NamedTemporaryFile() as copy:

@@ -85,13 +85,13 @@ class DataDir:
                 (folder / name).unlink()
 
     def summary(self) -> str:
-        """As in '120 utterances, 14 speakers, 3 languages'."""
+        """The counts as text, such as '120 utterances, 14 speakers, 3 languages'."""
         counts = {
             "utterance": len(self.utt2spk),
             "speaker": len(set(self.utt2spk.values())),
             "language": len(set(self.utt2lang.values())),
         }
-        return ", ".join(f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count)
+        return ", ".join(f"{count} {noun}{'s' if count > 1 else ''}" for noun, count in counts.items() if count)
 
     def segment(self, utterance: str) -> Segment:
         """Where an utterance lies. Without a segments file, it is the whole recording of the same name.
@@ -201,7 +201,7 @@ def _inherited(labels: dict[str, str], tables: Tables) -> dict[str, str]:
 
 
 def _speakers(folder: Path, utterances: Iterable[str]) -> dict[str, str]:
-    """What stands in for a missing utt2spk."""
+    """The utt2spk of a directory that lacks one: from spk2utt, or else with a speaker for each utterance."""
     known = {}
     if (folder / "spk2utt").exists():
         spk2utt = datafiles.load(folder / "spk2utt")

@@ -75,7 +75,7 @@ def copy_notes(sources: Collection[Path], folder: Path) -> None:
 
 
 def invert(labels: Mapping[str, str]) -> dict[str, str]:
-    """spk2utt from utt2spk."""
+    """The utterances of each label, such as spk2utt from utt2spk."""
     members: dict[str, list[str]] = {}
     for utterance in sorted(labels):
         members.setdefault(labels[utterance], []).append(utterance)

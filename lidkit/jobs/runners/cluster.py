@@ -19,9 +19,8 @@ from lidkit.errors import LidkitError
 from lidkit.io.files import atomic
 from lidkit.jobs.runners.queue_config import QueueConfig
 from lidkit.jobs.runners.request import Request
-from lidkit.jobs.runners.runner import INTERRUPTS, Outcome
+from lidkit.jobs.runners.runner import FOOTER, HEADER, INTERRUPTS, SIGNAL, Outcome, shell_settings
 from lidkit.jobs.runners.schedulers import Scheduler, State, Unreachable, run_client
-from lidkit.jobs.runners.task import FOOTER, HEADER, SIGNAL, shell_settings
 
 logger = logging.getLogger(__name__)
 

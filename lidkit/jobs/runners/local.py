@@ -18,10 +18,9 @@ from tempfile import TemporaryDirectory
 from typing import NoReturn
 
 from lidkit import script
+from lidkit.jobs.runners.machine import claim, usable_cpus
 from lidkit.jobs.runners.request import Request
-from lidkit.jobs.runners.runner import Outcome
-from lidkit.jobs.runners.slots import claim, usable_cpus
-from lidkit.jobs.runners.task import begin_log, end_log, shell_settings
+from lidkit.jobs.runners.runner import Outcome, begin_log, end_log, shell_settings
 
 _SECONDS_TO_TIDY_UP = 2
 
@@ -57,8 +56,8 @@ def execute(
                     sys.stdout.flush()
                     if not (process := os.fork()):
                         # Cores count only between runners: one alone may be asked for more tasks than it has cores.
-                        share = claim(Path(slots), request.threads * bool(shared), request.memory, request.gpus)
-                        _be_task(request, task, work or partial(_run_command, request), share, watched, lifeline)
+                        slot = claim(Path(slots), request.threads if shared else 0, request.memory, request.gpus)
+                        _be_task(request, task, work or partial(_run_command, request), slot, watched, lifeline)
                     running[process] = task, lifeline, time.monotonic()
                     os.close(watched)
                 elif outcome := reap():
@@ -78,7 +77,7 @@ def _be_task(
     request: Request,
     task: int,
     work: Callable[[int], int],
-    share: AbstractContextManager[None],
+    slot: AbstractContextManager[None],
     watched: int,
     lifeline: int,
 ) -> NoReturn:
@@ -90,7 +89,7 @@ def _be_task(
         fcntl.fcntl(watched, fcntl.F_SETFL, os.O_ASYNC)
         os.close(lifeline)
         os.environ.pop("LIDKIT_SLOTS", None)  # a runner inside this task must not wait for the task's own slot
-        with share:
+        with slot:
             began = begin_log(request, task)
             code = work(task)
             end_log(request, task, code, began)

@@ -13,7 +13,7 @@ _RUNNER_OPTIONS = ("config", "pick", "filesystem_delay", "max_jobs_run")
 
 
 class QueueConfig:
-    """Lines of three kinds: `command WORDS`, `option NAME=VALUE FLAGS` and `default NAME=VALUE`."""
+    """A site's configuration, with lines `command WORDS`, `option NAME=VALUE FLAGS` and `default NAME=VALUE`."""
 
     def __init__(self, text: str, source: str) -> None:
         self.source = source
@@ -53,7 +53,7 @@ class QueueConfig:
         return request._replace(options=self.defaults | request.options)
 
     def submit_command(self, request: Request) -> str:
-        """Bash source, as in Kaldi, so that a site's lines may use quotes and variables."""
+        """The command that submits the request, as Bash source, so that a site's lines may use quotes and variables."""
         parts = [self.command, *map(_shell_word, request.flags)]
         for name, value in request.options.items():
             if name in _RUNNER_OPTIONS:
@@ -69,5 +69,5 @@ class QueueConfig:
 
 
 def _shell_word(word: str) -> str:
-    """An unquoted $cmd hands us the quotes of -l 'hostname=a*|b*' as text. Bash removes them, as in Kaldi."""
+    """Quote a word for Bash, unless it has quotes of its own, as -l 'hostname=a*|b*' has from an unquoted $cmd."""
     return word if "'" in word or '"' in word else shlex.quote(word)

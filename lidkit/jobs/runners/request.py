@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lidkit.errors import LidkitError
-from lidkit.jobs.runners.memory import parse_size
+from lidkit.jobs.runners.machine import parse_size
 
 # Where `$cmd` and a step both give one of these, the value that satisfies both is kept.
 _COUNTS = {"num_threads": max, "gpu": max, "max_jobs_run": min, "filesystem_delay": max}
@@ -103,7 +103,7 @@ def _parse_range(word: str) -> tuple[str, range]:
 
 
 def _quote(word: str) -> str:
-    """Kaldi's rule: a word without whitespace stays bare, so that an escaped | or > becomes an operator."""
+    """Quote a word as Kaldi does: one without whitespace stays bare, so that an escaped | or > is an operator."""
     if re.fullmatch(r"\S+", word, re.ASCII):
         return word
     return f"'{word}'" if '"' in word else f'"{word}"'

@@ -1,10 +1,11 @@
-"""What the three runners share: their command line, their reports of failure and their exit codes."""
+"""What the three runners share: their command line, a task's shell and log as Kaldi has them, and failure reports."""
 
 import logging
 import os
 import re
 import signal
 import sys
+import time
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -34,6 +35,15 @@ docs/clusters.md has the details."""
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _TAIL_LINES = 12
 _MOST_REPORTS = 10
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+# A cluster's job script fills these in with Bash's expansions.
+HEADER = "# {command}\n# Started at {date} on {host}\n#\n"
+SIGNAL = "; signal {number}"
+FOOTER = (
+    "# Accounting: time={seconds} threads={threads}\n"
+    "# Ended (code {code}{signal}) at {date}, elapsed time {seconds} seconds\n"
+)
+_DATE = "%a %b %e %H:%M:%S %Z %Y"
 
 
 class Outcome(NamedTuple):
@@ -135,3 +145,29 @@ def _disk_is_full(log: Path, tail: str) -> bool:
         disk = os.statvfs(log.parent)
         return disk.f_blocks > 0 and disk.f_bavail == 0
     return False
+
+
+def shell_settings(request: Request) -> str:
+    """Bash source to go before the command. With the trap, the shell waits while a command tidies up after TERM."""
+    limits = " ".join(f"{variable}={request.threads}" for variable in THREAD_VARIABLES)
+    return f"trap 'exit 143' TERM; export {limits}; set -o pipefail"
+
+
+def begin_log(request: Request, task: int) -> float:
+    """Start the log, and send this process's output to it. Returns the time."""
+    header = HEADER.format(command=request.command_of(task), date=time.strftime(_DATE), host=os.uname().nodename)
+    request.log(task).write_bytes(os.fsencode(header))
+    with request.log(task).open("ab") as output, Path(os.devnull).open("rb") as nothing:
+        for number, file in enumerate((nothing, output, output)):
+            os.dup2(file.fileno(), number)
+    return time.monotonic()
+
+
+def end_log(request: Request, task: int, code: int, began: float) -> None:
+    seconds, killed = round(time.monotonic() - began), SIGNAL.format(number=code - 128) if 128 < code <= 192 else ""
+    footer = FOOTER.format(
+        seconds=seconds, threads=request.threads, code=code, signal=killed, date=time.strftime(_DATE)
+    )
+    with request.log(task).open("a+b") as log:
+        unfinished = log.tell() > 0 and os.pread(log.fileno(), 1, log.tell() - 1) != b"\n"
+        log.write((f"\n{footer}" if unfinished else footer).encode())

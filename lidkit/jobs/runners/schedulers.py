@@ -40,7 +40,7 @@ class Scheduler(ABC):
 
     @abstractmethod
     def states(self, job: str) -> dict[int, State]:
-        """By array index. A task that the scheduler no longer knows is absent."""
+        """The state of each task of a job, by array index. A task that the scheduler has forgotten is absent."""
 
     @abstractmethod
     def cancel(self, job: str) -> None: ...
