@@ -328,6 +328,17 @@ def test_a_model_is_not_made_of_parts_that_do_not_belong_together(recipe, tmp_pa
     assert not (tmp_path / "model/model.json").exists()
 
 
+def test_a_back_end_that_was_trained_again_outdates_its_fusion(recipe, tmp_path):
+    vectors, backend = recipe / "exp/vectors/w20", tmp_path / "backend"
+    train = ["steps/train_backend.py", "--dev", vectors / "dev", vectors / "train", backend]
+    call(*train)
+    call("steps/train_fusion.py", vectors / "dev", backend / "dev/scores.tsv", tmp_path / "fusion")
+    scores = (backend / "dev/scores.tsv").read_text()
+    call(*train, "--refit", "false")
+    assert (backend / "dev/scores.tsv").read_text() == scores  # so only the back end's own file can tell
+    assert "out of date" in call("steps/make_model.py", tmp_path / "fusion", tmp_path / "model", ok=False).stderr
+
+
 def test_vectors_of_another_extractor_are_refused(recipe, tmp_path):
     inputs = recipe / "exp/backends/w20_gaussian", recipe / "exp/vectors/w10/test"
     assert "different extractors" in call("steps/apply_backend.py", *inputs, tmp_path / "out", ok=False).stderr
