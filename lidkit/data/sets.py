@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
-from lidkit.corpora.parts import adopt_parts
+from lidkit.corpora.clips import adopt_parts
 from lidkit.corpora.reading import read_data_dir, speakers_unknown
 from lidkit.data import duplicates
 from lidkit.data.languages import check_case, check_labels, check_names

@@ -4,28 +4,27 @@ step = Step(out, settings, inputs, cmd=cmd, nj=nj)
 if step.is_current():
     return
 with step:
-    for result in step.map("count", count, [(share,) for share in shares]):
+    for result in step.map("count", count, [(shard,) for shard in step.shards(utterances)]):
         ...
     write_text(step.staged("total"), ...)
 """
 
 import argparse
-import fcntl
 import logging
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 from lidkit import script
 from lidkit.errors import LidkitError
 from lidkit.io import owned
-from lidkit.io.files import read_text, write_text
-from lidkit.jobs import code, freshness
+from lidkit.io.files import lock, read_text, write_text
+from lidkit.jobs import freshness
 from lidkit.jobs.freshness import PARTIAL, Stamp
-from lidkit.jobs.sharding import shares
+from lidkit.jobs.sharding import shards
 from lidkit.jobs.worker import Batch
 
 log = logging.getLogger(__name__)
@@ -63,7 +62,7 @@ class Step:
         self._stamp = Stamp(Path(sys.argv[0]).name, "", settings, {str(p): freshness.content(p) for p in sources})
         # The folder counts too, since scp files hold absolute paths.
         self._stamp.fingerprint = freshness.digest([self.out, vars(self._stamp)])
-        self._stamp.code = code.loaded()
+        self._stamp.code = freshness.loaded_code()
         self.checkpoints = self.out / PARTIAL / freshness.digest([self._stamp.fingerprint, self._stamp.code])
         self.scratch = self.checkpoints / f"{nj}-jobs"
         # The folders and patterns of files that jobs on other hosts must wait to see. A step may add its own.
@@ -72,8 +71,8 @@ class Step:
     def is_current(self) -> bool:
         """Whether the outputs were made from these inputs, settings and code, and are still as they were made."""
         old = Stamp.read(self.out)
-        intact = all(freshness.status(self.out / name) == then for name, then in old.outputs.items())
-        current = old.fingerprint == self._stamp.fingerprint and intact and code.unchanged(old.code)
+        intact = old.outputs_intact(self.out)
+        current = old.fingerprint == self._stamp.fingerprint and intact and old.code_unchanged()
         if intact:
             self._export()
         if current and (self.out / PARTIAL).exists():  # an abandoned attempt with other settings
@@ -85,11 +84,11 @@ class Step:
         """Where to write the output that becomes out/name when the step ends well."""
         return self.scratch / "staged" / name
 
-    def shares(
+    def shards(
         self, items: Sequence[str], group: Callable[[str], str] | None = None, largest: int = sys.maxsize
     ) -> list[list[str]]:
-        """The items divided among the jobs: in several rounds of jobs, if a share would pass about `largest`."""
-        parts = shares(items, self.nj * (len(items) // (self.nj * largest) + 1), group)
+        """Divide the items among the jobs: in several rounds of jobs, if a shard would have over about `largest`."""
+        parts = shards(items, self.nj * (len(items) // (self.nj * largest) + 1), group)
         if len(parts) < self.nj:
             log.info(f"using {len(parts)} jobs, not {self.nj}: the data cannot be divided further")
         return parts
@@ -109,9 +108,11 @@ class Step:
         that the jobs need: forks get them from the step, which pays for them once.
         """
         batch = Batch(self.scratch / "jobs" / name, len(tasks), self.shared)
-        memory += CUDA_MEMORY * gpu
-        options = ["--mem", f"{int(memory / 2**20) + 1}M"] * (memory > 0) + ["--gpu", "1"] * gpu
-        options += ["--max-jobs-run", str(self.nj)] * (len(tasks) > self.nj)
+        options = ["--gpu", "1"] if gpu else []
+        if memory := memory + (CUDA_MEMORY if gpu else 0):
+            options = ["--mem", f"{int(memory / 2**20) + 1}M", *options]
+        if len(tasks) > self.nj:
+            options += ["--max-jobs-run", str(self.nj)]
         batch.run(function, tasks, self.cmd, options, self.out / "log", libraries)
         self._stamp.code |= batch.code()
         return batch
@@ -126,7 +127,7 @@ class Step:
 
     @contextmanager
     def retrying(self, name: str) -> Iterator[None]:
-        """A fault found here in a map's results has its jobs run again: the cause may be a missing program."""
+        """Forget a map's results if the block finds a fault in them, so that its jobs run again next time."""
         try:
             yield
         except LidkitError:
@@ -151,16 +152,12 @@ class Step:
                 self._publish()
                 shutil.rmtree(self.out / PARTIAL, ignore_errors=True)
 
-    def _lock(self) -> Any:
+    def _lock(self) -> TextIO:
         self.out.mkdir(parents=True, exist_ok=True)
         handle = (self.out / ".lock").open("w")
-        try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not lock(handle.fileno()):
             handle.close()
-            raise LidkitError(f"another run is writing {self.out}. Wait for it, or stop it.") from None
-        except OSError:
-            pass  # some cluster filesystems have no locks
+            raise LidkitError(f"another run is writing {self.out}. Wait for it, or stop it.")
         return handle
 
     def _publish(self) -> None:
@@ -172,7 +169,7 @@ class Step:
             old.write(self.out)
             raise
         self._stamp.outputs = {name: freshness.status(self.out / name) for name in names}
-        self._stamp.code = code.loaded() | self._stamp.code
+        self._stamp.code = freshness.loaded_code() | self._stamp.code
         self._stamp.write(self.out)
         self._export()
 

@@ -56,7 +56,7 @@ def make(args: argparse.Namespace, analyses: dict[str, Analysis], rate: int, gat
     if step.is_current():
         return
     with step:
-        shards = step.shares(list(data.utt2spk), lambda utterance: data.segment(utterance).recording)
+        shards = step.shards(list(data.utt2spk), lambda utterance: data.segment(utterance).recording)
         tasks = [(data.subset(shard), analyses, rate, gate, step.staged(), job) for job, shard in enumerate(shards, 1)]
         tables, skipped = defaultdict[str, dict[str, str]](dict), dict[str, str]()
         for archives, gaps, reasons in step.map("mfcc", _analyse, tasks, memory=500e6):

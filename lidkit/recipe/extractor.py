@@ -26,7 +26,7 @@ from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import Cut, originals
 from lidkit.io.files import atomic
 from lidkit.jobs import em
-from lidkit.jobs.runners.memory import memory_limit, parse_size
+from lidkit.jobs.runners.machine import memory_limit, parse_size
 from lidkit.jobs.step import Step
 from lidkit.recipe import extraction
 from lidkit.recipe.feature_dirs import FeatureDir, StoredFeatures
@@ -98,7 +98,7 @@ def train(step: Step, ubm: Ubm, features: FeatureDir, data: DataDir, args: argpa
 
     with step:
         # In any number of shards, the first utterances are then the same fair sample.
-        divided = step.shares(random.Random(trainer.seed).sample(list(data.utt2spk), len(data.utt2spk)))
+        divided = step.shards(random.Random(trainer.seed).sample(list(data.utt2spk), len(data.utt2spk)))
         mixture, room = FrontEnd(ubm.source, Mixture(ubm.gmm)), parse_size(args.max_disk) / len(divided)
         empty = [
             StoredStatistics(mixture, longest, step.scratch / f"statistics.{job}", [], [features[key] for key in keys])

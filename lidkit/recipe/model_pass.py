@@ -72,7 +72,7 @@ class ModelPass:
         data, args, began = self.data, self.args, time.monotonic()
         total, file = len(data.utt2spk), models.model_file(args.model).resolve()
         largest = max(total // (ROUNDS * step.nj), LEAST_SHARD)
-        divided = step.shares(list(data.utt2spk), lambda name: data.segment(name).recording, largest)
+        divided = step.shards(list(data.utt2spk), lambda name: data.segment(name).recording, largest)
         shards = [Shard(data.subset(keys), {key: Cut(key) for key in keys}, not args.no_gate, rule) for keys in divided]
         memory, gpu = statistics.memory(self.model.front_ends), devices.is_gpu(args.device)
 

@@ -49,7 +49,7 @@ class Shard:
             return tables.segment(cuts[name].utterance).recording if data is tables else cuts[name].utterance
 
         shards = []
-        for names in step.shares(list(cuts), recording, JOB_SEGMENTS) if cuts else ():
+        for names in step.shards(list(cuts), recording, JOB_SEGMENTS) if cuts else ():
             part = tables.subset(cuts[name].utterance for name in names if cuts[name].utterance in tables.utt2spk)
             own = FeatureDir(data.path, part, data.analysis) if isinstance(data, FeatureDir) else part
             shards.append(cls(own, {name: cuts[name] for name in names}, gate))
