@@ -29,8 +29,8 @@ from lidkit.evaluation.metrics import Trials
 from lidkit.model import FinalFusion, Model
 from lidkit.recipe import adapt
 from lidkit.recipe.adapt import Clips, read_clips
+from lidkit.recipe.backend_steps import read_examples
 from lidkit.recipe.model_pass import ModelPass
-from lidkit.recipe.vector_dirs import read_examples
 
 
 def select(clips: Clips, rows: np.ndarray) -> Clips:

@@ -19,8 +19,7 @@ from lidkit.backends.fusion import fit_regularized
 from lidkit.backends.linear import GaussianClassifier
 from lidkit.backends.training import Examples, fit_twice
 from lidkit.evaluation.metrics import Trials
-from lidkit.recipe.backend_steps import DEV_SHARE
-from lidkit.recipe.vector_dirs import read_examples
+from lidkit.recipe.backend_steps import DEV_SHARE, read_examples
 
 SETS = ("train", "dev", "test")
 Sets = tuple[Examples, Examples, Examples]  # one front end's vectors of those

@@ -26,7 +26,7 @@ from lidkit.evaluation.metrics import OUT, OUT_OF_SET_PRIOR, Trials
 from lidkit.io.tables import read_labels
 from lidkit.model import FinalFusion
 from lidkit.recipe import systems
-from lidkit.recipe.vector_dirs import read_examples
+from lidkit.recipe.backend_steps import read_examples
 
 
 def measures(scores: np.ndarray, out: np.ndarray, labels: np.ndarray) -> list[float]:

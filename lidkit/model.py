@@ -61,6 +61,8 @@ class FinalFusion:
 
 @dataclass(frozen=True, eq=False)
 class System:
+    """A back end, with the name of the front end whose vectors it scores."""
+
     name: str
     front_end: str  # one of the model's `front_end_names`
     backend: Backend
@@ -68,7 +70,7 @@ class System:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """What exp/model holds."""
+    """What exp/model holds: front ends, the systems that score their vectors, and the fusion of those systems."""
 
     front_end_names: list[str]
     front_ends: list[FrontEnd]

@@ -34,7 +34,7 @@ def main() -> None:
     windows = [FeatureDir.read(path.resolve()) for path in args.features]
     if len({features.path.name for features in windows}) < len(windows):
         raise LidkitError("the feature directories need different names, such as w10 and w20.")
-    data = DataDir.read(args.data, needs=["wav.scp"] * (args.vad == SILERO)).subset(originals(windows[0].data))
+    data = DataDir.read(args.data, needs=["wav.scp"] if args.vad == SILERO else []).subset(originals(windows[0].data))
     inputs = [*table_files(args.data), *(path for features in windows for path in features.files())]
     inputs += external_vad.files_of(args.vad)
     step = Step(args.out, {"audio": args.vad == SILERO and utterances.audio_digest(data)}, inputs, args.cmd, args.nj)

@@ -38,9 +38,7 @@ def main() -> None:
     first, scores, seconds = read_aligned(tables, final.languages, common=bool(args.table))
     fused, out = final(scores, seconds, read_others(tables, first.segments))
     with step:
-        write_scores(step.staged(), ScoreTable(first.segments, final.languages, fused), seconds.mean(axis=0))
-        if out is not None:
-            ScoreTable(first.segments, final.languages, fused, out).write(step.staged("open_set.tsv"))
+        write_scores(step.staged(), ScoreTable(first.segments, final.languages, fused, out), seconds.mean(axis=0))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from lidkit.backends.trained import Backend
 from lidkit.data import speakers
 from lidkit.errors import LidkitError
 from lidkit.frontends.protocol import FrontEnd
+from lidkit.frontends.sources.supplied import Supplied
 from lidkit.io import models
 from lidkit.io.datadir import DataDir
 from lidkit.jobs.step import Step
@@ -28,30 +29,37 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     args = parser.parse_args()
 
-    final, fused = models.load(args.fusion / models.FINAL, FinalFusion), provenance.of_fusion(args.fusion)
-    parts = [(backend, front_end) for backend, front_end in fused if backend and front_end]
-    if len(parts) < len(fused):
+    final, tables = models.load(args.fusion / models.FINAL, FinalFusion), provenance.fused_tables(args.fusion)
+    used = [
+        (file, found)
+        for file in map(provenance.backend_behind, tables)
+        if file and (found := front_end_of(file.parent))
+    ]
+    if len(used) < len(tables):
         raise LidkitError(f"{args.fusion} fuses scores that come from no lidkit front end, so it cannot score audio.")
     synthetic = bool(args.train and (args.train / "synthetic").exists())
     sets = [folder for folder in (args.train, args.dev) if folder and (folder / "utt2spk").exists()]
-    inputs = [args.fusion / models.FINAL, *(part.file for pair in parts for part in pair)]
-    inputs += [folder / "utt2spk" for folder in sets]
-    step = Step(args.out, {"systems": parts, "synthetic": synthetic}, inputs)
+    inputs = [args.fusion / models.FINAL, *(path for backend, (_, file) in used for path in (backend, file))]
+    step = Step(args.out, {"synthetic": synthetic}, inputs + [folder / "utt2spk" for folder in sets])
     if step.is_current():
         return
-    files = {front_end.name: front_end.file for _, front_end in parts}
-    front_ends = [models.load(file, FrontEnd) for file in files.values()]
-    for backend, front_end in parts:  # the stamps cannot tell, if the vectors between the two have been deleted
-        if (used := front_end_of(backend.file.parent)) and used[0] != models.identity(files[front_end.name]):
+
+    front_ends, files, systems = dict[str, FrontEnd](), dict[str, Path](), []
+    for backend, (identity, file) in used:
+        front_end = models.load(file, FrontEnd)
+        name = front_end.source.name if isinstance(front_end.source, Supplied) else file.parent.name
+        if identity != models.identity(files.setdefault(name, file)):  # which no stamp shows, once the vectors are gone
             raise LidkitError(
-                f"{backend.name} learnt from another front end than {files[front_end.name]}, which has been trained "
+                f"{backend.parent.name} learnt from another front end than {files[name]}, which has been trained "
                 "again or has the same name. Extract the vectors, and train the back ends and their fusion, again."
             )
-    systems = [System(backend.name, front_end.name, models.load(backend.file, Backend)) for backend, front_end in parts]
+        front_ends[name] = front_end
+        systems.append(System(backend.parent.name, name, models.load(backend, Backend)))
     voices = speakers.hashed(*(DataDir.read(folder, needs=[]) for folder in sets)) if sets else None
-    model = Model(list(files), front_ends, systems, final, synthetic=synthetic, speakers=voices)
     with step:
-        models.save(step.staged(models.MODEL), model)
+        models.save(
+            step.staged(models.MODEL), Model([*front_ends], [*front_ends.values()], systems, final, synthetic, voices)
+        )
 
 
 if __name__ == "__main__":

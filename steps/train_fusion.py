@@ -8,7 +8,6 @@ Example:
     steps/train_fusion.py exp/cuts/dev exp/backends/w{10,20,30}_gaussian/dev/scores.tsv exp/fusion/final
 """
 
-from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +39,7 @@ def train(folder: Path, tables: list[Path], backends: list[Path | None], out: Pa
     others = read_others(tables, first.segments)[:, used]
     shares = np.zeros(len(tables))
     for place, file in enumerate(backends):
-        if file and np.isfinite(others[place]).all() and (known := models.load(file, Backend).others):
+        if file and file.exists() and np.isfinite(others[place]).all() and (known := models.load(file, Backend).others):
             shares[place] = known.share
     final = FinalFusion.fit(
         first.languages, scores[:, used], labels[used], duration[used], speakers[used], others, shares
@@ -60,9 +59,7 @@ def main() -> None:
     rows = systems.fused(args.table) if args.table else []
     if not (tables := [row.dev_scores(args.table.parent) for row in rows] or args.scores):
         parser.error("give score tables, or --table")
-    parts = list(map(provenance.trace, tables, [row.front_end for row in rows] or repeat(None)))
-    settings = {"order": [table.resolve() for table in tables], "systems": parts}
-    backends = [backend and backend.file for backend, _ in parts]
+    settings, backends = {"order": [table.resolve() for table in tables]}, list(map(provenance.backend_behind, tables))
     step = Step(args.out, settings, [*table_files(args.data), *score_files(tables), *filter(None, backends)], args.cmd)
     if not step.is_current():
         with step:

@@ -25,8 +25,8 @@ from lidkit.io.archive import ArchiveWriter
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import originals
 from lidkit.io.tables import read_labels, write_table
+from lidkit.recipe.backend_steps import read_examples
 from lidkit.recipe.feature_dirs import FeatureDir
-from lidkit.recipe.vector_dirs import read_examples
 from lidkit.report import study_figures
 from lidkit.report.typesetting import read_frame
 

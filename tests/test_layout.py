@@ -1,7 +1,9 @@
 """Imports point one way, in the order of the table in docs/architecture.md."""
 
 import ast
+import graphlib
 import re
+from collections import Counter
 
 import pytest
 from conftest import ROOT
@@ -36,3 +38,28 @@ def test_a_package_imports_only_from_those_above_it(package):
 def test_the_mathematics_knows_nothing_of_files_or_jobs(package):
     found = list(imports(package))
     assert found and [(file, other) for file, other in found if other in ("io", "jobs", "script")] == []
+
+
+MODULES = {
+    ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(file.read_text())
+    for file in ROOT.glob("lidkit/*/**/*.py")
+}
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = {
+        name: {
+            f"{node.module}.{alias.name}" if f"{node.module}.{alias.name}" in MODULES else node.module
+            for node in ast.walk(tree)
+            if isinstance(node, ast.ImportFrom)
+            for alias in node.names
+        }
+        for name, tree in MODULES.items()
+    }
+    assert set(graphlib.TopologicalSorter(graph).static_order()) > MODULES.keys()
+
+
+def test_no_two_modules_or_classes_have_one_name():
+    names = [name.rpartition(".")[2] for name in MODULES]
+    names += [node.name for tree in MODULES.values() for node in ast.walk(tree) if isinstance(node, ast.ClassDef)]
+    assert [name for name, count in Counter(names).items() if count > 1] == ["registry"]  # docs/extending.md names both

@@ -28,8 +28,8 @@ from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import Cut
 from lidkit.model import Model
 from lidkit.recipe import systems
-from lidkit.recipe.advice import better_front_end
 from lidkit.recipe.plan import Plan
+from lidkit.recipe.results import better_front_end
 from lidkit.recipe.vector_dirs import read_vectors
 
 # ruff: noqa: F811

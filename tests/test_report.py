@@ -18,8 +18,9 @@ from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import originals
 from lidkit.io.scores import ScoreTable
 from lidkit.io.tables import write_table
-from lidkit.report import figures, run_tables
+from lidkit.report import figures
 from lidkit.report.page import Page
+from lidkit.report.results_page import languages as languages_table
 from lidkit.report.results_page import results_page
 from lidkit.report.typesetting import Cell, Table, measure, read_frame
 
@@ -112,7 +113,7 @@ def test_any_languages_stay_text(count):
     page = Page("", "")
     page.notes(names)
     page.plots([figures.confusion(test.trials, names), figures.by_language([test], names)])
-    page.tables([run_tables.languages(pd.DataFrame({"language": names, "condition": names[0], "n": 1}))])
+    page.tables([languages_table(pd.DataFrame({"language": names, "condition": names[0], "n": 1}))])
     assert "<script" not in page.html() and "$x^$&amp;amp;" in page.html()
     assert all(set(names[1:]) <= set(words_of(page.files[name])) for name in ("confusion.svg", "languages.svg"))
 

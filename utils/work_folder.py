@@ -86,7 +86,7 @@ def finish(work: Path, options: RunOptions) -> None:
         record.finish(int(options["stage"]), int(options["stop_stage"]))
         record.write(work / "exp")
         if int(options["stop_stage"]) >= LAST_STAGE:
-            from lidkit.recipe.advice import better_front_end
+            from lidkit.recipe.results import better_front_end
 
             if advice := better_front_end(work, record.options):
                 log.info(advice)

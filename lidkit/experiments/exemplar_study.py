@@ -19,7 +19,7 @@ from lidkit.evaluation.metrics import Trials
 from lidkit.evaluation.scoring import Row
 from lidkit.experiments import study
 from lidkit.jobs.step import Step
-from lidkit.recipe.vector_dirs import describe, read_examples, with_vectors
+from lidkit.recipe.backend_steps import describe, read_examples, with_vectors
 
 BASELINE, CONTROL = "baseline", "svm"  # the cosine with each language's mean, and the SVM with no encoding
 DURATIONS = (30.0, 10.0, 3.0)

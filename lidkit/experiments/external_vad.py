@@ -64,7 +64,7 @@ def is_segments(table: dict[str, str]) -> bool:
 
 
 def from_segments(path: Path, table: dict[str, str], data: DataDir) -> Spoken:
-    """The second column may name a recording, or an utterance."""
+    """The speech that a segments file lists. Its second column may name a recording, or an utterance."""
     listed: dict[str, list[tuple[float, float]]] = {}
     for name, value in table.items():
         source, start, end = parse_segment(value, path, name)
@@ -96,7 +96,7 @@ def from_scp(
 
 
 def write_decisions(spoken: Spoken, features: FeatureDir, step: Step) -> None:
-    """A perturbed copy, NAME@PERTURBATION, takes the decisions of NAME."""
+    """Stage one window's feature directory. A perturbed copy, NAME@PERTURBATION, takes the decisions of NAME."""
     name, kinds = features.path.name, features.data.extra.get("utt2perturbation", {})
     mfcc = features.analysis.mfcc if features.analysis else Mfcc()
     with ArchiveWriter(step.staged(f"{name}/vad.ark")) as writer:
@@ -122,8 +122,8 @@ def files_of(vad: str) -> list[Path]:
 def run(step: Step, vad: str, data: DataDir, windows: list[FeatureDir]) -> None:
     """Write a feature directory for each window, with the decisions of `vad`: SILERO, or a file."""
     if vad == SILERO:
-        shares = step.shards(list(data.utt2spk), lambda utterance: data.segment(utterance).recording)
-        jobs = step.map("silero", detect, [(data.subset(share),) for share in shares], memory=500e6)
+        shards = step.shards(list(data.utt2spk), lambda utterance: data.segment(utterance).recording)
+        jobs = step.map("silero", detect, [(data.subset(shard),) for shard in shards], memory=500e6)
         spoken = {utterance: times for job in jobs for utterance, times in job.items()}
     elif is_segments(table := read_table(vad)):
         spoken = from_segments(Path(vad), table, data)

@@ -48,9 +48,9 @@ def fit_pca(sample: list[list[StoredFeatures]], dim: int | None) -> Affine:
     return Affine((axes / scales[:, None]).astype(np.float32), np.zeros(axes.shape[1], np.float32))
 
 
-def project(pca: Affine, share: list[list[StoredFeatures]], archive: Path) -> dict[str, int]:
+def project(pca: Affine, shard: list[list[StoredFeatures]], archive: Path) -> dict[str, int]:
     with ArchiveWriter(archive) as writer:
-        for windows in share:
+        for windows in shard:
             frames = paste(windows)[0]
             if pca.weights is not None and frames.shape[1] != len(pca.weights):
                 raise LidkitError(f"--transform takes {len(pca.weights)} values a frame, not {frames.shape[1]}.")
@@ -68,11 +68,11 @@ def run(step: Step, windows: list[FeatureDir], pca: Affine | None, dim: int | No
     if pca is None:
         pca = step.run("pca", fit_pca, list(stored.values())[:: len(stored) // PCA_UTTERANCES + 1], dim)
         models.save(step.staged(models.FINAL), pca)
-    shares = {f"feats.{job}.ark": share for job, share in enumerate(step.shards(list(stored)), 1)}
-    tasks = [(pca, [stored[utterance] for utterance in share], step.staged(name)) for name, share in shares.items()]
+    shards = {f"feats.{job}.ark": shard for job, shard in enumerate(step.shards(list(stored)), 1)}
+    tasks = [(pca, [stored[utterance] for utterance in shard], step.staged(name)) for name, shard in shards.items()]
     locations = {
         utterance: f"{step.out / name}:{offset}"
-        for name, offsets in zip(shares, step.map("paste", project, tasks, memory=400e6), strict=True)
+        for name, offsets in zip(shards, step.map("paste", project, tasks, memory=400e6), strict=True)
         for utterance, offset in offsets.items()
     }
     dataclasses.replace(first.data, extra=first.data.extra | {"feats.scp": locations}).write(step.staged())

@@ -22,7 +22,7 @@ from lidkit.experiments import study, windows
 from lidkit.experiments.windows import Family, Subset
 from lidkit.io.datadir import DataDir
 from lidkit.jobs.step import Step
-from lidkit.recipe.vector_dirs import describe, read_examples
+from lidkit.recipe.backend_steps import describe, read_examples
 
 SUBSETS = 20  # of the test set, for the t-test
 System = tuple[Path, ...]  # the front ends whose vectors lie side by side

@@ -8,7 +8,6 @@ Nothing is dropped unheard.
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from lidkit.features.harmonicity import moves_like_speech
 from lidkit.features.neural_vad import CHUNK, RATE, speech_probabilities
 from lidkit.features.resample import resample
 
@@ -23,12 +22,18 @@ SURE_RUN = 8
 HANGOVER = 3  # the network reports speech for this long after it has ended
 PEAK = 6000  # all that it hears is brought to this level: it misses faint speech, most of all after a loud sound
 SILENT = 4  # a peak no higher than this is rounding noise
+# For the harmonicity.
+FRAME, SHIFT = 512, 128  # samples at 8 kHz
+BAND = slice(12, 140)  # bins: 190 to 2200 Hz
+SMOOTHING = 13  # bins: about the distance between harmonics
+MOMENT, SYLLABLE = 2, 8  # frames: 32 and 128 ms
+CELL = 32_000  # samples judged together
 
 
 def speech_spans(samples: np.ndarray, rate: int) -> list[slice]:
     """The parts of (samples,) to keep, in order. There are none if it holds no speech."""
     audio = resample(samples, rate, RATE)
-    gaps = [(start, end) for start, end in _gaps(audio) if not moves_like_speech(audio[start:end])]
+    gaps = [(start, end) for start, end in _gaps(audio) if not has_harmonicity(audio[start:end])]
     edges = [0, *(edge for gap in gaps for edge in gap), len(audio)]
     places = [len(samples) if edge == len(audio) else round(edge * rate / RATE) for edge in edges]
     return [slice(start, end) for start, end in zip(places[::2], places[1::2], strict=True) if start < end]
@@ -36,8 +41,8 @@ def speech_spans(samples: np.ndarray, rate: int) -> list[slice]:
 
 def _gaps(audio: np.ndarray) -> list[tuple[int, int]]:
     """The first and last samples of the long stretches in which the network hears no speech; or of all of it."""
-    heard = _listen(audio)
-    islands = np.split(heard, np.flatnonzero(np.diff(heard) > GAP) + 1)
+    chunks = _listen(audio)
+    islands = np.split(chunks, np.flatnonzero(np.diff(chunks) > GAP) + 1)
     islands = [island for island in islands if len(island) and _is_speech(audio, island)]
     if not islands:
         return [(0, len(audio))]
@@ -48,7 +53,7 @@ def _gaps(audio: np.ndarray) -> list[tuple[int, int]]:
 
 
 def _is_speech(audio: np.ndarray, island: np.ndarray) -> bool:
-    """Music now and then sounds like a syllable. Chunks that are no more than that get a hearing in context."""
+    """Whether these chunks are speech. Music may sound like a syllable, so a short run is judged again in context."""
     if (island[SURE_RUN - 1 :] - island[: 1 - SURE_RUN] < SURE_RUN).any():
         return True
     return len(_speech(audio, max(island[0] - GAP, 0), island[-1] + GAP, SCAN_RUN, PROBE_THRESHOLD)) > 0
@@ -57,7 +62,7 @@ def _is_speech(audio: np.ndarray, island: np.ndarray) -> bool:
 def _listen(audio: np.ndarray) -> np.ndarray:
     """Ascending chunks that hold speech: enough of them that any longer step than GAP is a true gap."""
     count = len(audio) // CHUNK
-    heard = [np.empty(0, int)]
+    chunks = [np.empty(0, int)]
     done, last = 0, -1  # the first chunk that is still in doubt, and the last one of speech
     while done < count and (last < 0 or count - last > GAP):
         if done == last + 1 and len(found := _probe(audio, done, min(last + GAP, count))):
@@ -65,9 +70,9 @@ def _listen(audio: np.ndarray) -> np.ndarray:
         else:
             found = _speech(audio, max(done - LEAD, 0), done + SCAN, SCAN_RUN, SCAN_THRESHOLD)
             found, done = found[found > last], done + SCAN
-        heard.append(found)
+        chunks.append(found)
         last = found[-1] if len(found) else last
-    return np.concatenate(heard)
+    return np.concatenate(chunks)
 
 
 def _probe(audio: np.ndarray, start: int, end: int) -> np.ndarray:
@@ -94,3 +99,36 @@ def _levelled(audio: np.ndarray) -> np.ndarray:
     chunks = chunks - chunks.mean(axis=1, keepdims=True)
     peaks = sliding_window_view(np.pad(np.abs(chunks).max(axis=1), PROBE), 2 * PROBE + 1).max(axis=1)
     return (chunks * (PEAK / np.maximum(peaks, SILENT))[:, None]).ravel()
+
+
+def has_harmonicity(audio: np.ndarray) -> bool:
+    """Whether most of these (samples,) at 8 kHz have the harmonicity of a voice. It takes a second to tell.
+
+    This is a second opinion, since the network misses some speech that is distant or echoes. A voice has harmonics
+    that last a moment and then move. Notes and tones have harmonics that stay put, and noise has none.
+    """
+    if len(audio) < CELL // 4:
+        return False
+    measures = np.array([_harmonicity(cell) for cell in np.array_split(audio, max(len(audio) // CELL, 1))])
+    briefly, for_long, change = measures.T
+    return bool(np.mean((briefly > 0.12) & (briefly < 0.5) & (for_long < 0.2) & (change > 0.9)) > 0.5)
+
+
+def _harmonicity(audio: np.ndarray) -> tuple[float, float, float]:
+    """How alike the harmonics are a moment apart and further apart, and how far the envelope moves in a syllable."""
+    spectra = np.fft.rfft(sliding_window_view(audio, FRAME)[::SHIFT] * np.hanning(FRAME))[:, BAND]
+    powers = np.abs(spectra) ** 2 + 1
+    logs, energies = np.log(powers), powers.sum(axis=1)
+    envelopes = sliding_window_view(logs, SMOOTHING, axis=1).mean(axis=2)
+    ripples = logs[:, SMOOTHING // 2 : -(SMOOTHING // 2)] - envelopes
+    ripples /= np.linalg.norm(ripples, axis=1, keepdims=True) + 1e-9
+    loud = energies >= np.median(energies)
+
+    def likeness(lag: int) -> float:
+        """The mean correlation of frames this far apart."""
+        return float((ripples[lag:] * ripples[:-lag]).sum(axis=1)[loud[lag:]].mean())
+
+    throughout = float(np.square(ripples[loud].mean(axis=0)).sum())  # of any two frames: high for a beep that repeats
+    steps = envelopes[SYLLABLE:] - envelopes[:-SYLLABLE]
+    change = float(np.median(np.sqrt(np.square(steps).mean(axis=1))))
+    return likeness(MOMENT), max(likeness(SYLLABLE), throughout), change

@@ -16,7 +16,7 @@ def by_utterance(features: np.ndarray, variance: bool = True) -> np.ndarray:
 
 
 def by_frame(features: np.ndarray) -> np.ndarray:
-    """Each frame by its own mean and variance, as a network's layer norm."""
+    """Normalise each frame by its own mean and variance, as a network's layer norm does."""
     centred = features - features.mean(axis=-1, keepdims=True)
     return centred / np.sqrt(np.square(centred).mean(axis=-1, keepdims=True) + 1e-5)
 
@@ -28,7 +28,7 @@ def _windows(count: int, length: int) -> tuple[np.ndarray, int]:
 
 
 def sliding(features: np.ndarray, window: int, variance: bool = True) -> np.ndarray:
-    """As Kaldi's apply-cmvn-sliding --center=true."""
+    """Normalise each frame by a window around it, as Kaldi's apply-cmvn-sliding --center=true does."""
     start, length = _windows(len(features), window)
 
     def average(values: np.ndarray) -> np.ndarray:

@@ -85,7 +85,7 @@ def mute_loud_moments(samples: np.ndarray, rate: int) -> tuple[np.ndarray, float
 
 
 def _levels(log_energy: np.ndarray, window_samples: int) -> np.ndarray:
-    """In dB above silence."""
+    """(frames,) log energies -> levels in dB above silence."""
     return np.maximum(log_energy - np.log(SILENT_POWER * window_samples), 0) * DECIBELS
 
 
@@ -120,7 +120,7 @@ def _follow_speech(levels: np.ndarray, loud: float) -> tuple[np.ndarray, np.ndar
 
 
 def _running_quantile(values: np.ndarray, size: int) -> np.ndarray:
-    """Of the `size` values around each. At the ends the window moves inwards."""
+    """The upper quartile of the `size` values around each value. At the ends the window moves inwards."""
     size = min(size, len(values))
     windows = values[np.arange(len(values) - size + 1)[:, None] + np.arange(size)]
     quantiles = np.sort(windows, axis=1)[:, round(QUANTILE * (size - 1))]

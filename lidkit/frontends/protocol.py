@@ -123,6 +123,8 @@ def statistics_key(pooling: Pooling) -> Hashable:
 
 @dataclass(frozen=True, eq=False)
 class FrontEnd:
+    """A source, and the pooling of one of its streams."""
+
     source: Source
     pooling: Pooling
     stream: str = MAIN

@@ -102,5 +102,5 @@ class Candidates:
 
     @property
     def log_priors(self) -> np.ndarray:
-        """(names,)."""
+        """The log prior of each possible answer, (names,)."""
         return self.log_posteriors(np.zeros((1, len(self._chosen))), np.zeros(1))[0]

@@ -15,10 +15,10 @@ from lidkit.errors import LidkitError
 from lidkit.features.neural_vad import RATE, speech_probabilities
 from lidkit.frontends import statistics
 from lidkit.frontends.devices import BRIEFLY
-from lidkit.identify import inputs, output
+from lidkit.identify import output
 from lidkit.identify.options import Options
 from lidkit.identify.recogniser import Recogniser
-from lidkit.identify.recordings import EACH, Audio, Recording
+from lidkit.identify.recordings import EACH, STANDARD_INPUT, Audio, Recording, of_data, of_file, or_refusal
 from lidkit.identify.workers import answers
 from lidkit.jobs.runners.machine import memory_limit, usable_cpus
 from lidkit.model import Model
@@ -27,7 +27,7 @@ log = logging.getLogger("lidkit")
 
 
 def count_workers(model: Model, recordings: list[Audio], asked: int | None) -> int:
-    """One for each core, as far as memory allows."""
+    """The processes to use: one for each core, as far as memory allows."""
     if any(isinstance(one, Recording) and one.entry is sys.stdin.buffer for one in recordings):
         return 1  # only this process can read it
     each = statistics.memory(model.front_ends)
@@ -75,14 +75,14 @@ def run(args: argparse.Namespace) -> int:
     keywords = {name: getattr(args, name) for name in ("languages", "open_set", "unknown_prior", "channel")}
     keywords |= {"timeline": args.timeline or args.rttm, "gate": not args.no_gate}
     if args.stream:
-        audio = sys.stdin.buffer if args.files == [inputs.STANDARD_INPUT] else args.files[0]
+        audio = sys.stdin.buffer if args.files == [STANDARD_INPUT] else args.files[0]
         for update in recogniser.stream(audio, args.rate, raw=args.raw, **keywords):
             _print([output.live_line(update)])
         return 0
 
     options = recogniser.options(**keywords)
-    recordings = [one for name in args.files for one in inputs.or_refusal(inputs.of_file, name)]
-    recordings += [one for name in args.data for one in inputs.or_refusal(inputs.of_data, name)]
+    recordings = [one for name in args.files for one in or_refusal(of_file, name)]
+    recordings += [one for name in args.data for one in or_refusal(of_data, name)]
     count = sum(len(recording.names) for recording in recordings)
     if count == 1 and not options.timeline:
         options = replace(options, device=BRIEFLY)

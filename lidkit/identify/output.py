@@ -29,7 +29,7 @@ class Form:
         raise NotImplementedError
 
     def error(self, name: str, error: LidkitError) -> list[str]:
-        """Standard error has it in any case."""
+        """The lines for an input that could not be read. Standard error names it in any case."""
         return []
 
 

@@ -9,10 +9,10 @@ from typing import IO, Any, Literal, overload
 import numpy as np
 
 from lidkit.errors import LidkitError
-from lidkit.identify import inputs, streams, untrained
+from lidkit.identify import streams, untrained
 from lidkit.identify.answers import Candidates, Identification, Result
 from lidkit.identify.options import Options
-from lidkit.identify.recordings import EACH, Audio, Channel, Recording, Samples, arriving
+from lidkit.identify.recordings import EACH, Audio, Channel, Recording, Samples, arriving, of_data
 from lidkit.io import models
 from lidkit.model import Model
 
@@ -95,7 +95,7 @@ class Recogniser:
 
     def identify_data(self, data: FilePath, **options: Any) -> Iterator[Result]:
         """Each name in what `--data` takes, with its answer or its error. Commands in a wav.scp are run."""
-        return self.options(**options).identify(inputs.of_data(fspath(data)))
+        return self.options(**options).identify(of_data(fspath(data)))
 
     def stream(
         self,

@@ -1,4 +1,4 @@
-"""One BLAS thread while lidkit listens. Its products are small, so more only spin, and dearly on a busy machine."""
+"""One BLAS thread while lidkit identifies. Its products are small, so more only spin, and dearly on a busy machine."""
 
 import os
 import threading

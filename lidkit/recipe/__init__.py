@@ -1,1 +1,1 @@
-"""What the steps share: the work folder, its systems, and its folders of features and vectors."""
+"""The work folder, the plan of a run, and the bodies of its steps."""

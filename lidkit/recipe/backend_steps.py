@@ -1,9 +1,12 @@
-"""The steps that train back ends and apply them, whichever estimators they are given."""
+"""The steps that read vector directories as labelled examples, train back ends on them, and apply those."""
 
 import argparse
 import dataclasses
+import operator
 import shutil
-from functools import cache
+import sys
+from collections.abc import Sequence
+from functools import cache, reduce
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
@@ -19,12 +22,12 @@ from lidkit.data.split import hold_out
 from lidkit.errors import LidkitError, some
 from lidkit.io import models
 from lidkit.io.datadir import DataDir
+from lidkit.io.datadir.origins import WHOLE, duration_of, originals
 from lidkit.io.scores import ScoreTable
 from lidkit.io.tables import read_labels, read_list
 from lidkit.jobs.step import Step, add_job_options, together
 from lidkit.recipe import vector_dirs
 from lidkit.recipe.score_dirs import write_scores
-from lidkit.recipe.vector_dirs import describe, with_vectors
 
 DEV_SHARE = 0.2
 
@@ -61,9 +64,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_arguments_for_one(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--dev", type=Path, help="vectors of other speakers to calibrate on (default: a fifth of TRAIN's)"
-    )
+    parser.add_argument("--dev", type=Path, help="other speakers' vectors, to calibrate on (default: a fifth of TRAIN)")
     add_options(parser)
     parser.add_argument("train", type=Path, help="a folder with ivector.scp, utt2lang and utt2spk")
     parser.add_argument("out", type=Path)
@@ -107,6 +108,35 @@ def _train(
         write_scores(out / "dev", table, plain.seconds, first.score_others(plain.vectors, plain.seconds))
         if (folders[0] / vector_dirs.FRONT_END).exists():
             shutil.copy(folders[0] / vector_dirs.FRONT_END, out)
+
+
+def describe(folder: Path, languages: list[str]) -> Examples:
+    """A folder's examples, with each language as its place in `languages`, and as yet with vectors of length 0."""
+    data = DataDir.read(folder, needs=["utt2lang"])
+    segments, plain = list(data.utt2spk), set(originals(data))
+    number = {language: place for place, language in enumerate(languages)}
+    nominal, duration = data.extra.get("utt2condition", {}), cache(duration_of)
+    return Examples(
+        np.array(segments, object),
+        np.empty((len(segments), 0), np.float32),
+        np.array([number.get(language, -1) for language in data.utt2lang.values()]),
+        np.array(list(map(sys.intern, data.utt2spk.values())), object),
+        vector_dirs.read_seconds(folder, segments),
+        np.array([duration(nominal.get(segment, WHOLE)) for segment in segments]),
+        np.array([segment not in plain for segment in segments]),
+    )
+
+
+def with_vectors(parts: Sequence[tuple[Path, Examples]]) -> Examples:
+    """The examples that `describe` gave for each folder, or some of them, joined and with their vectors."""
+    joined = reduce(operator.add, (examples for _, examples in parts))
+    return dataclasses.replace(
+        joined, vectors=vector_dirs.gather([(folder, list(part.names)) for folder, part in parts])
+    )
+
+
+def read_examples(folder: Path, languages: list[str]) -> Examples:
+    return with_vectors([(folder, describe(folder, languages))])
 
 
 def _read(train_folder: Path, dev_folder: Path | None, languages: list[str]) -> tuple[Examples, int]:

@@ -55,7 +55,7 @@ class StoredStatistics:
             yield from ((cut, row) for cut, (row,) in zip(cuts, found, strict=True) if row[0])
 
     def rows(self, device: str) -> Iterator[np.ndarray]:
-        """(n, 1 + S) batches, each in the memory of the one before."""
+        """The statistics in (n, 1 + S) batches, each in the memory of the one before."""
         buffer = np.empty(
             (sizes.batch_for(len(self.stored) + len(self.rest)), 1 + self.front_end.pooling.size), np.float32
         )
@@ -71,7 +71,7 @@ class StoredStatistics:
                 yield buffer[:filled]
 
     def batches(self, gaussians: int, device: str) -> Iterator[np.ndarray]:
-        """The same as (n, C, 1 + D)."""
+        """The statistics in (n, C, 1 + D) batches, as the trainer takes them."""
         return (rows[:, 1:].reshape(len(rows), gaussians, -1) for rows in self.rows(device))
 
 

@@ -27,11 +27,11 @@ class StoredFeatures(NamedTuple):
     vad: str
 
     def speech(self) -> np.ndarray:
-        """(frames,) booleans."""
+        """The speech decisions, as (frames,) booleans."""
         return read_vector(self.vad) > 0.5
 
     def open(self) -> Features:
-        """Its cepstra stay on disk if they are long."""
+        """The features, of which the cepstra stay on disk if they are long."""
         speech = self.speech()
         height = height_of(self.cepstra) if len(speech) > STEP else None
         cepstra = OnDisk(self._rows, range(height)) if height else self._rows(None)

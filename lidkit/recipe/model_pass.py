@@ -1,4 +1,4 @@
-"""A saved model's pass over a data set: stages 1, 4 and 5 in one, with nothing kept on disk."""
+"""A saved model's pass over a data set: stages 1, 4 and 5 in one, with nothing stored on disk."""
 
 import argparse
 import logging
@@ -21,6 +21,7 @@ from lidkit.jobs import freshness
 from lidkit.jobs.step import Step
 from lidkit.model import Model, Vectors
 from lidkit.recipe import utterances
+from lidkit.recipe.extraction import fingerprint
 from lidkit.recipe.shards import Shard
 
 log = logging.getLogger(__name__)
@@ -57,12 +58,8 @@ class ModelPass:
         args.out.mkdir(parents=True, exist_ok=True)
         mark.touch()
         # Settings, not inputs: a model stays good when the run that made it is out of date.
-        settings |= {"model": models.identity(file), "data": freshness.digest(self.data.tables())}
-        settings |= {
-            "audio": utterances.audio_digest(self.data),
-            "max_skipped": args.max_skipped,
-            "gate": not args.no_gate,
-        }
+        settings |= {"model": models.identity(file), "max_skipped": args.max_skipped}
+        settings["data"] = fingerprint(self.data, not args.no_gate)
         return Step(args.out, settings, cmd=args.cmd, nj=args.nj)
 
     def run(
@@ -96,7 +93,5 @@ def _apply(
 ) -> tuple[Shard, list[tuple[list[str], Result]]]:
     """The shard, which now knows its cuts and what was skipped, and each batch's names and result."""
     model = models.load(file, Model)
-    batches = shard.vectors(model.front_ends, device)
-    return shard, [
-        (names, use(model, dict(zip(model.front_end_names, batch, strict=True)))) for names, batch in batches
-    ]
+    ends, batches = model.front_end_names, shard.vectors(model.front_ends, device)
+    return shard, [(names, use(model, dict(zip(ends, batch, strict=True)))) for names, batch in batches]

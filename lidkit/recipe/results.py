@@ -1,23 +1,29 @@
 """The folder of results: each system's measures in each condition, as tables and as text, with notes on them."""
 
 import math
+from collections import defaultdict
 from pathlib import Path
+from statistics import median
 
 from lidkit.errors import some
 from lidkit.evaluation.metrics import MEASURES
 from lidkit.evaluation.scoring import Row, evaluate, write_rows
 from lidkit.io.datadir import DataDir
-from lidkit.io.datadir.origins import WHOLE, conditions
+from lidkit.io.datadir.origins import WHOLE, conditions, originals
 from lidkit.io.files import write_text
 from lidkit.io.scores import ScoreTable
 from lidkit.jobs.step import Step
-from lidkit.recipe.vector_dirs import read_seconds
+from lidkit.recipe import systems
+from lidkit.recipe.vector_dirs import SECONDS, read_seconds
+from lidkit.recipe.work import RunOptions
+
+ENOUGH_MINUTES = 60  # of a language, for i-vectors
 
 
 def write(step: Step, tables: dict[str, Path], data: DataDir, notes: list[str]) -> None:
     """Stage results.tsv, languages.tsv, results.txt and notes. The remarks are on the last of the systems."""
-    tasks = [({system: tables[system] for system in share}, data) for share in step.shards(list(tables))]
-    scored = [system for share in step.map("score", _evaluate, tasks) for system in share]
+    tasks = [({system: tables[system] for system in shard}, data) for shard in step.shards(list(tables))]
+    scored = [system for shard in step.map("score", _evaluate, tasks) for system in shard]
     rows, by_language = ([row for system in part for row in system] for part in zip(*scored, strict=True))
     notes = notes + _remarks(data, [*tables.values()][-1].parent, rows) + interval_notes(rows)
     write_rows(step.staged("results.tsv"), rows)
@@ -85,3 +91,22 @@ def as_text(rows: list[Row]) -> str:
         lines += ["", form.format(f"Condition {condition}", *headings)]
         lines += [form.format(row["system"], *_columns(row).values()) for row in rows if row["condition"] == condition]
     return "\n".join([*lines, "", "Rates and Cavg are in per cent, and Cllr in bits. Intervals are over speakers.", ""])
+
+
+def better_front_end(work: Path, options: RunOptions) -> str | None:
+    """Advice to use an encoder, if the run had only i-vectors and its typical language has too little real speech."""
+    if options["pretrained"] or options["vectors"] or (work / "data/sets/train/synthetic").exists():
+        return None
+    vectors = work / "exp/vectors" / systems.read(work / "exp" / systems.TABLE)[0].front_end
+    if not all((vectors / name / SECONDS).exists() for name in ("train", "dev")):
+        return None
+    seconds: dict[str, float] = defaultdict(float)
+    for data in (DataDir.read(vectors / name, needs=["utt2lang"]) for name in ("train", "dev")):
+        for segment in set(conditions(data)[WHOLE]).intersection(originals(data)):
+            seconds[data.utt2lang[segment]] += float(data.extra[SECONDS][segment])
+    if (minutes := median(seconds.values()) / 60) >= ENOUGH_MINUTES:
+        return None
+    return (
+        f"the typical language has {minutes:.1f} minutes of speech to learn from. With under an hour, "
+        "--pretrained openai/whisper-base usually makes far fewer errors than i-vectors: see docs/pretrained.md."
+    )

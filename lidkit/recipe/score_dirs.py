@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +17,10 @@ OTHERS = "utt2others"  # a system's log-likelihood of other languages, on the sc
 
 
 def write_scores(folder: Path, table: ScoreTable, seconds: np.ndarray, others: np.ndarray | None = None) -> None:
-    """Write scores.tsv, and beside it the seconds of speech that fusion weighs the scores by, and any `OTHERS`."""
-    table.write(folder / "scores.tsv")
+    """Write scores.tsv and any open_set.tsv, the seconds of speech that fusion weighs them by, and any `OTHERS`."""
+    replace(table, out=None).write(folder / "scores.tsv")
+    if table.out is not None:
+        table.write(folder / "open_set.tsv")
     write_table(folder / SECONDS, {key: f"{value:.4f}" for key, value in zip(table.segments, seconds, strict=True)})
     if others is not None and np.isfinite(others).all():
         write_table(folder / OTHERS, {key: f"{value:.6f}" for key, value in zip(table.segments, others, strict=True)})

@@ -1,6 +1,7 @@
 """The table of a run's utterances, ranked by how far classifiers that never saw the speaker contradict the label."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,21 +12,29 @@ from lidkit.data import duplicates
 from lidkit.data.sets import SETS
 from lidkit.data.split import deal_speakers
 from lidkit.evaluation.scoring import Row
+from lidkit.frontends.protocol import FrontEnd
+from lidkit.io import models
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import cuts_of, originals
 from lidkit.io.datadir.wavscp import files_read, parse_entry
 from lidkit.recipe import systems
-from lidkit.recipe.vector_dirs import describe, with_vectors
+from lidkit.recipe.backend_steps import describe, with_vectors
+from lidkit.recipe.vector_dirs import front_end_of
 
 TABLE = "suspects.tsv"
-TAUGHT = ("supervector",)  # front ends that have themselves learnt the training labels
 MOST_COMPARED = 30_000  # utterances: the time to compare all their vectors grows as the square
 SHRINKAGE = 0.2  # see benchmarks/suspects.py
 
 
 def vector_folders(table: Path) -> list[Path]:
     """List the vector folders of the front ends that learnt no labels: those in `final`, or failing that any."""
-    rows = [row for row in systems.read(table) if row.front_end not in TAUGHT]
+
+    @cache
+    def supervised(name: str) -> bool:
+        found = front_end_of(table.parent / "vectors" / name / "train")
+        return bool(found and found[1].exists() and models.load(found[1], FrontEnd).supervised)
+
+    rows = [row for row in systems.read(table) if not supervised(row.front_end)]
     names = [row.front_end for row in rows if row.fused] or [row.front_end for row in rows]
     return [table.parent / "vectors" / name for name in dict.fromkeys(names)]
 

@@ -29,7 +29,7 @@ class Row(NamedTuple):
 
 
 def pairs(front_ends: Iterable[str], backends: list[str]) -> list[Row]:
-    """Every system of the two."""
+    """A system for each pair of one of the front ends and one of the back ends."""
     if unknown := [backend for backend in backends if backend not in BACKENDS]:
         raise LidkitError(f"there is no back end {unknown[0]!r}. Choose from {', '.join(BACKENDS)}.")
     return [Row(f"{front_end}_{backend}", front_end, backend) for front_end in front_ends for backend in backends]

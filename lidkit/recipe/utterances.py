@@ -29,7 +29,7 @@ GATED = "silent, or only music, tones or noise: the gate found no speech"
 
 
 def audio_digest(data: DataDir) -> str:
-    """Changes when any file that wav.scp names does."""
+    """A digest that changes when any file that wav.scp names does."""
     entries = dict.fromkeys(data.wav.values())
     return freshness.digest([freshness.status(path) for entry in entries for path in files_read(entry)])
 

@@ -22,7 +22,7 @@ from lidkit.recipe import results
 from lidkit.recipe.model_pass import ModelPass
 from lidkit.recipe.score_dirs import write_scores
 from lidkit.recipe.work import Record
-from lidkit.report import results_page, run_tables
+from lidkit.report import results_page
 from lidkit.report.results_page import OPEN_SET, SYSTEM
 from lidkit.report.typesetting import read_frame
 
@@ -60,10 +60,8 @@ def _score(model_pass: ModelPass, step: Step) -> tuple[DataDir, ScoreTable]:
     )
     assert scores is not None and seconds is not None
     segments.write(step.staged())
-    write_scores(step.staged(), table := ScoreTable(sorted(names), languages, scores), seconds)
-    if out is not None:
-        ScoreTable(table.segments, languages, scores, out).write(step.staged("open_set.tsv"))
-    return segments, table
+    write_scores(step.staged(), ScoreTable(sorted(names), languages, scores, out), seconds)
+    return segments, ScoreTable(sorted(names), languages, scores)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -90,7 +88,7 @@ def run(args: argparse.Namespace) -> None:
             rows, notes = read_frame(step.staged("results.tsv")), read_text(step.staged("notes")).splitlines()
             page = results_page.results_page(table, segments, rows, notes)
             page.section("Sizes")
-            page.tables([run_tables.model_sizes(model)])
+            page.tables([results_page.model_sizes(model)])
             results_page.add_record(page, Record(command, {}, {}))
             page.save(step.staged(), step.staged("report"))
     print(read_text(step.out / "results.txt") + read_text(step.out / "notes"), end="")

@@ -30,7 +30,7 @@ class Device(Protocol):
     def numpy(self, values: Array) -> np.ndarray: ...
 
     def zeros(self, *shape: int) -> Array:
-        """In float32."""
+        """An array of zeros in float32."""
 
     def true_places(self, mask: Array) -> Array:
         """The places of the true entries in the flattened mask, in order."""

@@ -80,7 +80,7 @@ class Gmm:
         return sums
 
     def statistics(self, frames: np.ndarray, device: str = devices.CPU) -> np.ndarray:
-        """The same, with each sum centred and scaled by its Gaussian."""
+        """(frames, D) -> (C, 1 + D): each Gaussian's count, and its sum of frames centred and scaled by it."""
         statistics = self.first_order(frames, device=device)
         centres, scales = self._standardization
         statistics -= statistics[:, :1] * centres
@@ -103,7 +103,7 @@ class Gmm:
         return total
 
     def update(self, statistics: GmmStatistics) -> "Gmm":
-        """The M-step."""
+        """The M-step: the mixture that best fits these statistics."""
         counts = statistics.moments[:, :1]
         means, squares = np.hsplit(statistics.moments[:, 1:] / np.maximum(counts, 1e-10), 2)
         overall_mean, overall_square = np.split(statistics.moments[:, 1:].sum(axis=0) / counts.sum(), 2)

@@ -78,7 +78,7 @@ class TotalVariability:
         return self._placed[on]
 
     def _sums(self, statistics: Array) -> Array:
-        """(n, C * D)."""
+        """The scaled first-order statistics of n segments, (n, C * D)."""
         return (statistics[:, :, 1:] * self.posterior_scale).reshape(len(statistics), -1)
 
     def _precisions(self, counts: Array, device: str) -> Array:
@@ -96,7 +96,7 @@ class TotalVariability:
         return ops.numpy(ops.solve(precisions, linear[:, None])[0][:, 0])
 
     def extract_without_tables(self, statistics: np.ndarray) -> np.ndarray:
-        """The same for one segment, (C, 1 + D) -> (R,). It is several times slower, but has nothing to prepare."""
+        """One segment's i-vector, (C, 1 + D) -> (R,). This is several times slower, but has nothing to prepare."""
         statistics = statistics * self.posterior_scale
         precision, roots = np.eye(self.rank), np.sqrt(statistics[:, :1, None])
         for start in range(0, len(roots), SOLVED_TOGETHER):
@@ -107,7 +107,7 @@ class TotalVariability:
         return np.linalg.solve(precision, linear).astype(np.float32)
 
     def accumulate(self, batches: Iterable[np.ndarray], device: str = CPU) -> Accumulators:
-        """The E-step."""
+        """The E-step, over batches of (segments, C, 1 + D) statistics."""
         ops = devices.get(device)
         cross, second = (ops.zeros(*table.shape) for table in self._tables(device))
         prior, segments, frames, gain = np.zeros(second.shape[1]), 0, 0.0, 0.0

@@ -42,7 +42,7 @@ class Checkpoint:
         return f"{self.name} (revision {self.revision[:12]})"
 
     def folder(self) -> Path:
-        """Where exactly this revision lies."""
+        """The folder that holds exactly this revision."""
         if not Path(self.name).is_absolute():
             return _snapshot(self.name, self.revision)
         if _hash(_complete(Path(self.name), self.name)) != self.revision:

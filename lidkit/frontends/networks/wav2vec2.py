@@ -50,7 +50,7 @@ def export(checkpoint: Checkpoint, layers: Sequence[int], folder: Path) -> None:
 
 
 class Wav2Vec2:
-    """It gives the streams of all the layers that it has."""
+    """An exported network of that family, which gives the frames of each of its layers."""
 
     def __init__(self, folder: Path, device: str) -> None:
         devices.get(device)  # which says so if there is no such GPU

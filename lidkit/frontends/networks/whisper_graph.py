@@ -24,7 +24,7 @@ GELU_FLOOR = 0.2  # GELU stays above minus this
 
 
 class _Graph:
-    """Each method adds nodes, and returns the name of their result."""
+    """An ONNX graph that is being built. Each method adds nodes, and returns the name of their result."""
 
     def __init__(self, checkpoint: Checkpoint, quantized: bool, folder: Path) -> None:
         self.weight, self.quantized, self.folder = checkpoint.weight, quantized, folder
@@ -61,7 +61,7 @@ class _Graph:
         return self.node("LayerNormalization", rows, self.weight(f"{name}.weight"), self.weight(f"{name}.bias"))
 
     def convolution(self, rows: str, name: str, stride: int, quantized: bool) -> str:
-        """Over time, three frames wide, as one product; then GELU."""
+        """A convolution over three frames, computed as one product, and then GELU."""
         padded, kernel = self.node("Pad", rows, [1, 0, 1, 0]), self.weight(f"{name}.weight")
         taps = [self.node("Slice", padded, [tap], [tap - 2 or 2**31], [0], [stride]) for tap in range(3)]
         stacked, matrix = self.node("Concat", *taps, axis=1), kernel.T.reshape(-1, len(kernel))
@@ -96,7 +96,7 @@ class _Graph:
         return self.feed_forward(rows, layer)
 
     def decoder_layer(self, state: str, encoded: str, layer: str, heads: int) -> str:
-        """For the first token alone, (1, width), which can attend to no other."""
+        """A decoder's layer for the first token alone, (1, width), which can attend to no other."""
         name = f"{layer}.self_attn"
         value = self.linear(self.normalized(state, f"{name}_layer_norm"), f"{name}.v_proj")
         state = self.node("Add", state, self.linear(value, f"{name}.out_proj"))

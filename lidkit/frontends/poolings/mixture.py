@@ -54,7 +54,7 @@ class Mixture(Pooling):
         return statistics.reshape(len(statistics), len(self.gmm.means), -1)
 
     def vectors(self, statistics: np.ndarray, seconds: np.ndarray, device: str) -> np.ndarray:
-        """(segments, C * D), of unit length."""
+        """The supervectors, (segments, C * D), each of unit length."""
         statistics = self.by_gaussian(statistics)
         rows = (statistics[:, :, 1:] / np.sqrt(statistics[:, :, :1] + RELEVANCE)).reshape(len(statistics), -1)
         rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None] + 1e-12
@@ -87,6 +87,8 @@ def network_bytes(width: int, segments: int) -> float:
 
 @dataclass(frozen=True, eq=False)
 class IVector(Mixture):
+    """Its vector is the posterior mean of the total-variability model, given the mixture's statistics."""
+
     variability: TotalVariability
 
     @classmethod

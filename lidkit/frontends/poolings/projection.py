@@ -43,11 +43,11 @@ class Projection:
         return cls(matrix, centres @ matrix), rows @ matrix
 
     def __call__(self, frames: Frames) -> np.ndarray:
-        """(frames, D)."""
+        """One piece's frames, projected to (frames, D)."""
         centres = self.centres.take(frames.first + np.arange(len(frames.values)), axis=0, mode="clip")
         return _normalised(frames) @ self.matrix - centres
 
 
 def _normalised(frames: Frames) -> np.ndarray:
-    """(frames, width). A network makes a few frames far larger than the rest."""
+    """The (frames, width) with each layer's frame normalised, as a network makes a few far larger than the rest."""
     return by_frame(frames.by_layer()).reshape(frames.values.shape)

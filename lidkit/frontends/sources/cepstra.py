@@ -72,7 +72,7 @@ class Cepstra(Source):
         return frame_rate(self.analysis)
 
     def analyse(self, samples: Long) -> Features:
-        """A cut thus keeps the speech decisions of its utterance."""
+        """An utterance's features, which are computed before it is cut, so that a cut keeps its speech decisions."""
         assert self.analysis
         return self.analysis(samples)
 
