@@ -100,13 +100,13 @@ def read_folder(corpus: Path) -> dict[str, list[Clip]]:
     if empty := {folder.name for folder in subfolders(corpus)} - below[()]:
         log.warning(f"{corpus}: no audio in {some(sorted(empty))}")
 
-    shelves = {parts for parts, names in below.items() if parts and _are_shelves(corpus.joinpath(*parts), names)}
+    sorting = {parts for parts, names in below.items() if parts and _only_sorts(corpus.joinpath(*parts), names)}
     tables = [corpus / language / "validated.tsv" for language in below[()] if below.get((language,)) == {"clips"}]
     listed = {clip.path: clip.speaker for table in tables if table.is_file() for clip in read_common_voice(table)}
     found: dict[str, list[Clip]] = defaultdict(list)
     for parts, path in paths.items():
         depth, part = 1, None
-        while depth < len(parts) - 1 and parts[:depth] in shelves:
+        while depth < len(parts) - 1 and parts[:depth] in sorting:
             depth, part = depth + 1, part or _set_of(parts[depth])
         speaker = as_word(parts[depth]).casefold() if depth < len(parts) - 1 else listed.get(path)
         found[part or "all"].append(Clip("/".join(parts), path, parts[0], speaker))
@@ -120,8 +120,8 @@ def _set_of(folder: str) -> str | None:
     return _SETS.get(re.split(r"[\W_\d]", folder.lower())[0].removesuffix("set"))
 
 
-def _are_shelves(folder: Path, names: set[str]) -> bool:
-    """Whether a folder's subfolders only sort its files. Among other names, Dev and Val are people."""
+def _only_sorts(folder: Path, names: set[str]) -> bool:
+    """Whether the subfolders, such as wav or train, are not speakers. Among other names, Dev and Val are people."""
     others = {name for name in names if not (_set_of(name) or _CONTAINER.fullmatch(name))}
     if others and {"train", "test"} <= set(map(_set_of, names)):
         raise LidkitError(f"{folder} holds sets, and beside them {some(sorted(others))}. Move these into a set.")

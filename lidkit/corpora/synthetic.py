@@ -96,25 +96,25 @@ def _is_word(text: str) -> bool:
     return letters and len(text) > 1 and text[1:] == text[1:].lower()
 
 
-def synthesise(plan: Utterance) -> np.ndarray:
+def synthesise(utterance: Utterance) -> np.ndarray:
     """An utterance's audio, as int16 (samples,) at RATE."""
-    random = np.random.default_rng([plan.seed, *plan.name.encode()])
-    return _telephone(_speech(plan, random), random)
+    random = np.random.default_rng([utterance.seed, *utterance.name.encode()])
+    return _telephone(_speech(utterance, random), random)
 
 
-def write_audio(plans: Iterable[Utterance], folder: Path) -> None:
-    for plan in plans:
-        with files.atomic(folder / plan.file) as temporary:
-            soundfile.write(temporary, synthesise(plan), RATE)
+def write_audio(utterances: Iterable[Utterance], folder: Path) -> None:
+    for utterance in utterances:
+        with files.atomic(folder / utterance.file) as temporary:
+            soundfile.write(temporary, synthesise(utterance), RATE)
 
 
-def _speech(plan: Utterance, random: np.random.Generator) -> np.ndarray:
+def _speech(utterance: Utterance, random: np.random.Generator) -> np.ndarray:
     """Sentences and pauses, float32 (samples,). Pace and pitch vary a little between sentences."""
-    words = vocabulary(plan.language)[plan.part]
-    seconds = random.uniform(*plan.seconds)
+    words = vocabulary(utterance.language)[utterance.part]
+    seconds = random.uniform(*utterance.seconds)
     manner = random.integers([150, 30, 35], [210, 70, 80])  # words per minute, pitch, pitch range
     pieces: list[np.ndarray] = []
-    with espeak.Speaker(f"{LANGUAGES[plan.language][1]}+{plan.voice}") as speaker:
+    with espeak.Speaker(f"{LANGUAGES[utterance.language][1]}+{utterance.voice}") as speaker:
         length = round(seconds * speaker.sample_rate)
         while sum(map(len, pieces)) < length:
             sentence = " ".join(words[n] for n in random.integers(len(words), size=random.integers(2, 7)))
