@@ -3,7 +3,8 @@
 
 Run this once when the format's number rises. It makes only the kinds that are missing, with the lidkit that Python
 finds. Older folders are never made again: they show that this release still opens what earlier ones wrote, and scores
-it alike. That of format 1 on Whisper holds no weights, and names openai/whisper-tiny.
+it alike. That of format 1 on Whisper holds no weights, and names openai/whisper-tiny; its answer is that of the
+release of format 2.
 
     . ./path.sh && tests/make_stored_model.py
 """

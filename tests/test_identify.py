@@ -216,8 +216,8 @@ def test_the_headline_of_two_languages_gives_their_shares(model, recogniser, spe
 
 
 def test_a_timeline_hears_each_sample_once(recogniser, speech, monkeypatch):
-    lengths, frames = [], Cepstra.frames
-    monkeypatch.setattr(Cepstra, "frames", lambda self, piece: lengths.append(len(piece)) or frames(self, piece))
+    lengths, analyse = [], Cepstra.analyse
+    monkeypatch.setattr(Cepstra, "analyse", lambda self, piece: lengths.append(len(piece)) or analyse(self, piece))
     recogniser.identify(speech["thai"], RATE, timeline=True, gate=False)
     assert sum(lengths) == len(speech["thai"]) * len(recogniser.model.front_ends)
 

@@ -14,7 +14,8 @@ import soundfile
 from conftest import ROOT, call
 
 import lidkit
-from lidkit.identify import options, streams
+from lidkit.frontends.statistics import extract
+from lidkit.identify import streams
 from lidkit.io.audio.live import open_live
 
 MODEL, RATE = ROOT / "tests/stored/format1", 8000
@@ -105,9 +106,11 @@ def test_each_channel_of_a_stream_has_its_answers(recogniser, clip):
 
 
 def test_neither_work_nor_memory_grows_with_the_call(recogniser, clip, monkeypatch):
-    lengths, extract = [], options.extract
+    lengths = []
     monkeypatch.setattr(streams, "OPEN_SECONDS", 3)
-    monkeypatch.setattr(options, "extract", lambda ends, one: lengths.append(len(one.samples)) or extract(ends, one))
+    monkeypatch.setattr(
+        "lidkit.identify.options.extract", lambda ends, one: lengths.append(len(one.samples)) or extract(ends, one)
+    )
     updates, peaks, seconds = recogniser.stream(repeat(clip[: 3 * RATE]), RATE, gate=False), [], []
     for count in (3, 6, 60):
         tracemalloc.start()
@@ -118,7 +121,7 @@ def test_neither_work_nor_memory_grows_with_the_call(recogniser, clip, monkeypat
     assert seconds[2] == pytest.approx(23 * seconds[0], rel=0.01)
 
 
-@pytest.mark.parametrize("flags", [[], ["--raw", "s16le", "--rate", "8000"]])
+@pytest.mark.parametrize("options", [[], ["--raw", "s16le", "--rate", "8000"]])
 def test_a_line_comes_for_each_second_before_the_next_is_sent(clip, options):
     command = ["lidkit", "identify", MODEL, "--no-gate", "--stream", *options, "-"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:

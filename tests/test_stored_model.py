@@ -30,9 +30,7 @@ def test_a_stored_model_gives_its_stored_answer(name):
     expected = json.loads((STORED / name / "expected.json").read_text())
     clip = STORED / ("format1" if name == "format1" else "format2") / "clip.wav"
     answer = lidkit.load(STORED / name).identify(clip, open_set=True, gate=False)
-    exact = not name.startswith(
-        "format1"
-    )  # its answers were stored under the speech detector that a loud moment blinds
+    exact = name != "format1"  # its answer was stored under the speech detector that one loud moment blinds
     rounded = name.endswith("whisper")  # processors round its 8-bit products differently
     assert list(answer.posteriors) == list(expected["posteriors"])
     assert answer.posteriors == pytest.approx(
