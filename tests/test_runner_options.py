@@ -8,8 +8,7 @@ from conftest import ROOT
 
 from lidkit.errors import LidkitError
 from lidkit.jobs.runners.machine import cgroup_limits, parse_size
-from lidkit.jobs.runners.queue_config import QueueConfig
-from lidkit.jobs.runners.request import parse
+from lidkit.jobs.runners.request import QueueConfig, parse
 from lidkit.jobs.runners.schedulers import GridEngine, Slurm
 
 SITE = """\
@@ -25,8 +24,8 @@ option gpu=* -l gpu=$0 -q g.q
 """
 
 
-def submit_command(options, text=SITE):
-    config = QueueConfig(text, "site.conf")
+def submit_command(options, path):
+    config = QueueConfig(path)
     return config.submit_command(config.complete(parse([*options.split(), "a.log", "true"])))
 
 
@@ -89,8 +88,9 @@ def test_bad_command_lines(line, message):
         ("--gpu 2 -l 'h=a*|b*' -l h=c|d", "-l 'h=a*|b*' -l 'h=c|d' -l gpu=2 -q g.q"),
     ],
 )
-def test_submit_command(options, flags):
-    assert submit_command(options) == f"qsub -l arch=*64* {flags}"
+def test_submit_command(options, flags, tmp_path):
+    (tmp_path / "site.conf").write_text(SITE)
+    assert submit_command(options, tmp_path / "site.conf") == f"qsub -l arch=*64* {flags}"
 
 
 @pytest.mark.parametrize(
@@ -102,24 +102,25 @@ def test_submit_command(options, flags):
         ("", "command sbatch -J it's", "line 1: No closing quotation"),
     ],
 )
-def test_bad_configurations(options, text, message):
+def test_bad_configurations(options, text, message, tmp_path):
+    (tmp_path / "site.conf").write_text(text)
     with pytest.raises(LidkitError, match=message):
-        submit_command(options, text)
+        submit_command(options, tmp_path / "site.conf")
 
 
 def test_configuration_files(tmp_path):
     path = tmp_path / "site.conf"
     with pytest.raises(FileNotFoundError):
-        QueueConfig.find(str(path), "unused", SITE)
+        QueueConfig(path)
+    path.write_text(SITE)
+    plain = vars(QueueConfig(path))
     path.write_bytes(SITE.replace("\n", "\r\n").replace("option ", " option\t").encode("utf-8-sig"))
-    assert vars(QueueConfig.find(str(path), "unused", "")) == vars(QueueConfig(SITE, str(path)))
+    assert vars(QueueConfig(path)) == plain
 
 
 @pytest.mark.parametrize("scheduler", [Slurm, GridEngine])
-def test_shipped_configuration_is_the_built_in_one_and_names_no_queue(scheduler):
-    options = "--mem 1G --num-threads 2 --gpu 1 --time 1:00:00"
-    command = submit_command(options, scheduler.default_config)
-    assert command == submit_command(options, (ROOT / scheduler.config_file).read_text())
+def test_shipped_configuration_names_no_queue(scheduler):
+    command = submit_command("--mem 1G --num-threads 2 --gpu 1 --time 1:00:00", ROOT / scheduler.config_file)
     assert not [word for word in shlex.split(command) if word in ("-p", "-q") or "partition" in word]
 
 

@@ -295,6 +295,13 @@ def test_a_limit_that_waiting_cannot_meet_is_an_error(slurm, monkeypatch):  # no
     assert "could not submit" in run(slurm, "a.log", "true", ok=False).stderr
 
 
+def test_a_site_that_takes_no_array_at_all_is_an_error(slurm, monkeypatch):  # noqa: F811
+    put_on_path(monkeypatch, "sbatch", "echo 'Invalid job array specification' >&2; exit 1")
+    said = run(slurm, "JOB=1:3", "a.JOB.log", "true", ok=False).stderr
+    assert "could not submit" in said and "--array=1-1" in said
+    assert str(ROOT / "conf/slurm.conf") in said  # this folder has no conf/
+
+
 def test_grid_engines_own_limit_is_a_reason_to_wait(sge, start, grid_engine_lock):  # noqa: F811
     def limit_jobs(count):
         Path("global").write_text(re.sub(r"max_u_jobs .*", f"max_u_jobs {count}", run("qconf", "-sconf").stdout))

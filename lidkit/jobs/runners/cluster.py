@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import signal
+import sys
 import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
@@ -17,82 +18,42 @@ from shlex import quote
 
 from lidkit.errors import LidkitError
 from lidkit.io.files import atomic
-from lidkit.jobs.runners.queue_config import QueueConfig
-from lidkit.jobs.runners.request import Request
-from lidkit.jobs.runners.runner import FOOTER, HEADER, INTERRUPTS, SIGNAL, Outcome, shell_settings
+from lidkit.jobs.runners.request import QueueConfig, Request
+from lidkit.jobs.runners.runner import INTERRUPTS, Outcome, footer, header, shell_settings
 from lidkit.jobs.runners.schedulers import Scheduler, State, Unreachable, run_client
 
 logger = logging.getLogger(__name__)
 
 _PATIENCE = 900  # seconds that a scheduler may stay unreachable
 _QUIET_WAIT = 120  # seconds in the queue before we say so
-# The folder was made after the tasks' inputs, so a node waits until it sees it. It is removed when the runner
-# gives up on the array, so a task that could not be cancelled does not start. The trap makes the script outlast its
-# command on TERM, so that the log gets its footer. Names start with an underscore because the command sees them.
-_SCRIPT = """\
-#!/bin/bash
-_folder={folder} _index=${index_variable} _tasks=({tasks})
-until [ -d "$_folder" ]; do
-  ((SECONDS < {delay})) || exit 1
-  sleep 1
-  ls "${{_folder%/*}}" >/dev/null 2>&1  # refreshes NFS's cache
-done
-cd {recipe} || exit 1
-_log={log} _command={command}
-{number}
-trap : TERM
-SECONDS=0
-printf %s "{header}" >"$_log" && (
-  if [ -f path.sh ]; then . ./path.sh; fi
-  unset LIDKIT_SLOTS
-  {settings}
-  eval "$_command"
-) </dev/null >>"$_log" 2>&1
-_code=$? _signal=
-if ((_code > 128 && _code <= 192)); then _signal="{signal}"; fi
-if [ -n "$(tail -c 1 "$_log")" ]; then echo >>"$_log"; fi
-printf %s "{footer}" >>"$_log"
-: >"$_folder/$_index.$_code"
-exit $((_code == 99 || _code == 100 ? 1 : _code))  # Grid Engine would queue the task again on these two
-"""
 
 
-class _TooManyTasks(LidkitError):
-    pass
-
-
-class _QueueFull(LidkitError):
-    pass
+class _NoRoom(Exception):
+    """The scheduler refused an array, but may take a smaller one, or this one later."""
 
 
 def execute(scheduler: Scheduler, request: Request, tasks: list[int]) -> Generator[Outcome, None, None]:
     """Run the tasks as one array or, where the site's limits forbid that, as one array after another."""
-    config = QueueConfig.find(request.options.get("config"), scheduler.config_file, scheduler.default_config)
+    usual = Path(scheduler.config_file)
+    if not usual.exists():  # outside a recipe folder, take the file of the recipe that has this runner
+        usual = Path(sys.argv[0]).resolve().parents[1] / usual
+    config = QueueConfig(Path(request.options.get("config", usual)))
     request = config.complete(request)
-    command = re.sub(rf" ({scheduler.unwanted_flags})(?!\S)", "", config.submit_command(request))
-    size = largest = len(tasks)
-    outage, waits = _Outage(scheduler), 0
+    size, outage, waits = len(tasks), _Outage(scheduler), 0
     while tasks:
         try:
-            with _Array(scheduler, request, tasks[:size]) as array:
-                array.submit(command)
-                outage.end()
-                yield from array.outcomes(outage)
+            yield from _Array(scheduler, request, tasks[:size]).run(config, outage)
             tasks = tasks[size:]
-            size = min(largest, len(tasks))
-        except _TooManyTasks:
-            if size == 1:
-                raise
-            size = largest = (size + 1) // 2
-        except _QueueFull as refusal:
+            size = len(tasks)
+        except _NoRoom as refusal:
             outage.end()
-            if size > 1:  # there may be room for some
+            if size > 1:
                 size = (size + 1) // 2
                 continue
             if not waits:
                 logger.warning("waiting for room in %s's queue: %s", scheduler.name, refusal)
-            time.sleep(_between(1, (waits := waits + 1) / 2, 30))
-            size = min(largest, len(tasks))
+            size, waits = len(tasks), waits + 1
+            time.sleep(_between(1, waits / 2, 30))
         except Unreachable as error:
             time.sleep(_between(1, outage.endure(error), 30))
 
@@ -118,7 +79,7 @@ class _Outage:
 
 
 class _Array:
-    """One submission. Leaving its block cancels whatever is left of it."""
+    """One job array, from its submission until its last task has ended."""
 
     def __init__(self, scheduler: Scheduler, request: Request, tasks: list[int]) -> None:
         self._scheduler, self._request, self._tasks = scheduler, request, tasks
@@ -131,62 +92,79 @@ class _Array:
         self._name = re.sub(r"^(?![A-Za-z])|[^\w.-]", "_", request.log("").stem.strip("."), flags=re.ASCII)
         self._folder = parent / "q" / f"{self._name}.{os.urandom(4).hex()}"
 
-    def __enter__(self) -> "_Array":
-        self._folder.mkdir(parents=True)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with _uninterrupted():
-            if self._job and sum(code <= 128 for code in self._codes.values()) < len(self._tasks):
-                try:
-                    self._scheduler.cancel(self._job)
-                except Unreachable as error:
-                    logger.warning("could not cancel job %s; please do so yourself: %s", self._job, error)
-            shutil.rmtree(self._folder, ignore_errors=True)
+    def run(self, config: QueueConfig, outage: _Outage) -> Iterator[Outcome]:
+        """Submit the array and yield each task's outcome. However this ends, what is left of the array is cancelled."""
+        try:
+            self._submit(config)
+            outage.end()
+            yield from self._outcomes(outage)
+        finally:
+            with _uninterrupted():
+                if self._job and sum(code <= 128 for code in self._codes.values()) < len(self._tasks):
+                    try:
+                        self._scheduler.cancel(self._job)
+                    except Unreachable as error:
+                        logger.warning("could not cancel job %s; please do so yourself: %s", self._job, error)
+                shutil.rmtree(self._folder, ignore_errors=True)
 
     def _script(self) -> str:
-        request, date = self._request, "$(date)"
-        numbered = f"//{request.identifier}/${{_tasks[_index - 1]}}"
-        return _SCRIPT.format(
-            folder=quote(str(self._folder)),
-            index_variable=self._scheduler.index_variable,
-            tasks=" ".join(map(str, self._tasks)),
-            delay=self._delay,
-            recipe=quote(str(Path.cwd())),
-            log=quote(request.log_pattern),
-            command=quote(request.command),
-            number=f"_log=${{_log{numbered}}} _command=${{_command{numbered}}}" if request.identifier else "",
-            settings=shell_settings(request),
-            header=HEADER.format(command="$_command", date=date, host="$HOSTNAME"),
-            signal=SIGNAL.format(number="$((_code - 128))"),
-            footer=FOOTER.format(
-                seconds="$SECONDS", threads=request.threads, code="$_code", signal="$_signal", date=date
-            ),
-        )
+        """The Bash script of the tasks. Its variables start with an underscore because the command sees them.
 
-    def submit(self, command: str) -> None:
+        The folder was made after the tasks' inputs, so a node waits until it sees it. It is removed when the runner
+        gives up on the array, so a task that could not be cancelled does not start.
+        """
+        request = self._request
+        number = f"//{request.identifier}/${{_tasks[_index - 1]}}" if request.identifier else ""
+        return f"""\
+#!/bin/bash
+_folder={quote(str(self._folder))} _index=${self._scheduler.index_variable} _tasks=({" ".join(map(str, self._tasks))})
+until [ -d "$_folder" ]; do
+  ((SECONDS < {self._delay})) || exit 1
+  sleep 1
+  ls "${{_folder%/*}}" >/dev/null 2>&1  # refreshes NFS's cache
+done
+cd {quote(str(Path.cwd()))} || exit 1
+_log={quote(request.log_pattern)} _command={quote(request.command)}
+_log=${{_log{number}}} _command=${{_command{number}}}
+trap : TERM  # outlast the command, so that the log gets its footer
+SECONDS=0
+printf %s "{header("$_command", "$(date)", "$HOSTNAME")}" >"$_log" && (
+  if [ -f path.sh ]; then . ./path.sh; fi
+  unset LIDKIT_SLOTS
+  {shell_settings(request)}
+  eval "$_command"
+) </dev/null >>"$_log" 2>&1
+_code=$? _signal=
+if ((_code > 128 && _code <= 192)); then _signal="; signal $((_code - 128))"; fi
+if [ -n "$(tail -c 1 "$_log")" ]; then echo >>"$_log"; fi
+printf %s "{footer("$_code$_signal", "$(date)", "$SECONDS", request.threads)}" >>"$_log"
+: >"$_folder/$_index.$_code"
+exit $((_code == 99 || _code == 100 ? 1 : _code))  # Grid Engine would queue the task again on these two
+"""
+
+    def _submit(self, config: QueueConfig) -> None:
         scheduler, script = self._scheduler, self._folder / f"{self._name}.sh"
-        with atomic(script) as temporary:
-            temporary.write_bytes(os.fsencode(self._script()))
+        command = re.sub(rf" ({scheduler.unwanted_flags})(?!\S)", "", config.submit_command(self._request))
         flags = scheduler.array_flags(len(self._tasks), self._request.options.get("max_jobs_run"))
         command = f"{command} {flags} {quote(str(script))}"
+        with atomic(script) as temporary:
+            temporary.write_bytes(os.fsencode(self._script()))
         with _uninterrupted():  # or we could miss the number of the job to cancel
             done = run_client(["bash", "-fc", command])
             if match := re.search(scheduler.job_pattern, done.stdout, re.M):
                 self._job = match[1]
                 return
         said = (done.stderr + done.stdout).strip()
-        if re.search(scheduler.queue_full, said):
-            raise _QueueFull(said.splitlines()[0])
+        too_large = len(self._tasks) > 1 and re.search(scheduler.too_many_tasks, said)
+        if too_large or re.search(scheduler.queue_full, said):
+            raise _NoRoom(said.splitlines()[0])
         if re.search(scheduler.unreachable, said):
             raise Unreachable(said)
-        kind = _TooManyTasks if re.search(scheduler.too_many_tasks, said) else LidkitError
-        raise kind(
-            f"could not submit to {scheduler.name}. Check cmd.sh and "
-            f"{self._request.options.get('config', scheduler.config_file)}.\n    $ {command}\n    {said}"
+        raise LidkitError(
+            f"could not submit to {scheduler.name}. Check cmd.sh and {config.source}.\n    $ {command}\n    {said}"
         )
 
-    def outcomes(self, outage: _Outage) -> Iterator[Outcome]:
+    def _outcomes(self, outage: _Outage) -> Iterator[Outcome]:
         waiting = dict(enumerate(self._tasks, 1))
         ended: dict[int, tuple[float, State]] = {}  # since when the scheduler says so
         start = time.monotonic()
@@ -260,6 +238,7 @@ class _Array:
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
+    """Hold back Ctrl-C and its like until the block has ended."""
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, INTERRUPTS)
     try:
         yield

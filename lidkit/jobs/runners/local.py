@@ -11,8 +11,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Generator
-from contextlib import AbstractContextManager, nullcontext, suppress
-from functools import partial
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NoReturn
@@ -20,15 +19,15 @@ from typing import NoReturn
 from lidkit import script
 from lidkit.jobs.runners.machine import claim, usable_cpus
 from lidkit.jobs.runners.request import Request
-from lidkit.jobs.runners.runner import Outcome, begin_log, end_log, shell_settings
+from lidkit.jobs.runners.runner import Outcome, footer, header, shell_settings
 
+Work = Callable[[int], int]  # does a task in place of its command, and returns the exit code
 _SECONDS_TO_TIDY_UP = 2
+_DATE = "%a %b %e %H:%M:%S %Z %Y"
 
 
-def execute(
-    request: Request, tasks: list[int], work: Callable[[int], int] | None = None
-) -> Generator[Outcome, None, None]:
-    """Run each task's command or, in its place, work(task), which returns the exit code."""
+def execute(request: Request, tasks: list[int], work: Work | None = None) -> Generator[Outcome, None, None]:
+    """Run each task's command, or else work(task), and yield the outcomes. Closing this early stops the tasks."""
     shared, cores = os.environ.get("LIDKIT_SLOTS"), max(usable_cpus() // request.threads, 1)
     at_once = int(request.options.get("max_jobs_run", cores))
     if shared:  # more would only wait
@@ -44,7 +43,7 @@ def execute(
         os.close(lifeline)
         _signal_group(process, signal.SIGKILL)  # whatever the task left in the background
         if (code := os.waitstatus_to_exitcode(status)) < 0:
-            end_log(request, task, code := 128 - code, began)
+            _end_log(request, task, code := 128 - code, began)
         return Outcome(task, code)
 
     with nullcontext(shared) if shared else TemporaryDirectory() as slots:
@@ -55,9 +54,7 @@ def execute(
                     request.log(task).parent.mkdir(parents=True, exist_ok=True)
                     sys.stdout.flush()
                     if not (process := os.fork()):
-                        # Cores count only between runners: one alone may be asked for more tasks than it has cores.
-                        slot = claim(Path(slots), request.threads if shared else 0, request.memory, request.gpus)
-                        _be_task(request, task, work or partial(_run_command, request), slot, watched, lifeline)
+                        _be_task(request, task, work, Path(slots), watched, lifeline)
                     running[process] = task, lifeline, time.monotonic()
                     os.close(watched)
                 elif outcome := reap():
@@ -73,14 +70,8 @@ def execute(
                         time.sleep(0.01)
 
 
-def _be_task(
-    request: Request,
-    task: int,
-    work: Callable[[int], int],
-    slot: AbstractContextManager[None],
-    watched: int,
-    lifeline: int,
-) -> NoReturn:
+def _be_task(request: Request, task: int, work: Work | None, slots: Path, watched: int, lifeline: int) -> NoReturn:
+    """In a new fork, wait for room on the machine and do the task. `watched` and `lifeline` are the ends of a pipe."""
     code = 1
     try:
         os.setsid()
@@ -88,11 +79,13 @@ def _be_task(
         fcntl.fcntl(watched, fcntl.F_SETOWN, -os.getpid())
         fcntl.fcntl(watched, fcntl.F_SETFL, os.O_ASYNC)
         os.close(lifeline)
-        os.environ.pop("LIDKIT_SLOTS", None)  # a runner inside this task must not wait for the task's own slot
-        with slot:
-            began = begin_log(request, task)
-            code = work(task)
-            end_log(request, task, code, began)
+        shared = os.environ.pop("LIDKIT_SLOTS", None)  # a runner inside this task must not wait for the task's slot
+        # Cores count only between runners: one alone may be asked for more tasks than it has cores.
+        with claim(slots, request.threads if shared else 0, request.memory, request.gpus):
+            began = time.monotonic()
+            _begin_log(request, task)
+            code = work(task) if work else _run_command(request, task)
+            _end_log(request, task, code, began)
     except OSError as error:
         print(script.describe(error), file=sys.stderr)
     finally:
@@ -104,6 +97,23 @@ def _run_command(request: Request, task: int) -> int:
     signal.signal(signal.SIGIO, lambda *_: os.killpg(0, signal.SIGKILL))  # macOS would ignore it
     code = subprocess.call(["bash", "-c", f"{shell_settings(request)}; {request.command_of(task)}"])
     return code if code >= 0 else 128 - code
+
+
+def _begin_log(request: Request, task: int) -> None:
+    """Start the log, and send this process's output to it."""
+    log = request.log(task)
+    log.write_bytes(os.fsencode(header(request.command_of(task), time.strftime(_DATE), os.uname().nodename)))
+    with log.open("ab") as output, Path(os.devnull).open("rb") as nothing:
+        for number, file in enumerate((nothing, output, output)):
+            os.dup2(file.fileno(), number)
+
+
+def _end_log(request: Request, task: int, code: int, began: float) -> None:
+    ending = f"{code}; signal {code - 128}" if 128 < code <= 192 else str(code)
+    text = footer(ending, time.strftime(_DATE), round(time.monotonic() - began), request.threads)
+    with request.log(task).open("a+b") as log:
+        unfinished = log.tell() > 0 and os.pread(log.fileno(), 1, log.tell() - 1) != b"\n"
+        log.write((f"\n{text}" if unfinished else text).encode())
 
 
 def _groups_in(sessions: set[int]) -> set[int]:

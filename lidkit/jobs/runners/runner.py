@@ -5,7 +5,6 @@ import os
 import re
 import signal
 import sys
-import time
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -36,14 +35,6 @@ INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _TAIL_LINES = 12
 _MOST_REPORTS = 10
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-# A cluster's job script fills these in with Bash's expansions.
-HEADER = "# {command}\n# Started at {date} on {host}\n#\n"
-SIGNAL = "; signal {number}"
-FOOTER = (
-    "# Accounting: time={seconds} threads={threads}\n"
-    "# Ended (code {code}{signal}) at {date}, elapsed time {seconds} seconds\n"
-)
-_DATE = "%a %b %e %H:%M:%S %Z %Y"
 
 
 class Outcome(NamedTuple):
@@ -116,6 +107,7 @@ def _end_of(log: Path) -> str:
 
 
 def report(request: Request, outcome: Outcome, with_tail: bool) -> None:
+    """Say that a task has failed, and the likely cause."""
     log = request.log(outcome.task)
     text = _end_of(log)
     output = re.sub(r"\A.*?\n# Started at [^\n]*\n#\n", "", text, flags=re.S)
@@ -153,21 +145,13 @@ def shell_settings(request: Request) -> str:
     return f"trap 'exit 143' TERM; export {limits}; set -o pipefail"
 
 
-def begin_log(request: Request, task: int) -> float:
-    """Start the log, and send this process's output to it. Returns the time."""
-    header = HEADER.format(command=request.command_of(task), date=time.strftime(_DATE), host=os.uname().nodename)
-    request.log(task).write_bytes(os.fsencode(header))
-    with request.log(task).open("ab") as output, Path(os.devnull).open("rb") as nothing:
-        for number, file in enumerate((nothing, output, output)):
-            os.dup2(file.fileno(), number)
-    return time.monotonic()
+def header(command: str, date: str, host: str) -> str:
+    """The first lines of a task's log. For these and the footer, a cluster's job script gives Bash's expansions."""
+    return f"# {command}\n# Started at {date} on {host}\n#\n"
 
 
-def end_log(request: Request, task: int, code: int, began: float) -> None:
-    seconds, killed = round(time.monotonic() - began), SIGNAL.format(number=code - 128) if 128 < code <= 192 else ""
-    footer = FOOTER.format(
-        seconds=seconds, threads=request.threads, code=code, signal=killed, date=time.strftime(_DATE)
+def footer(code: str, date: str, seconds: int | str, threads: int) -> str:
+    return (
+        f"# Accounting: time={seconds} threads={threads}\n"
+        f"# Ended (code {code}) at {date}, elapsed time {seconds} seconds\n"
     )
-    with request.log(task).open("a+b") as log:
-        unfinished = log.tell() > 0 and os.pread(log.fileno(), 1, log.tell() - 1) != b"\n"
-        log.write((f"\n{footer}" if unfinished else footer).encode())

@@ -4,7 +4,6 @@ import os
 import pwd
 import re
 import subprocess
-from abc import ABC, abstractmethod
 from typing import NamedTuple
 from xml.etree import ElementTree
 
@@ -21,70 +20,36 @@ class State(NamedTuple):
     reason: str = ""
 
 
-class Scheduler(ABC):
-    name: str
-    config_file: str
-    default_config: str
-    index_variable: str  # where a task finds its place in the array
-    lists_ended_tasks: bool  # for some minutes, those that had started
-    unwanted_flags: str  # a pattern for flags whose work the runner does: waiting, and changing folder
-    # Patterns for what submitting prints: the job, and three kinds of refusal.
-    job_pattern: str
-    too_many_tasks: str  # in one array
-    queue_full: str  # for now: the user, account or cluster has as many jobs as it may
-    unreachable: str
-
-    @abstractmethod
-    def array_flags(self, size: int, at_once: str | None) -> str:
-        """Flags that submit tasks 1 to `size`. The tasks write their own logs."""
-
-    @abstractmethod
-    def states(self, job: str) -> dict[int, State]:
-        """The state of each task of a job, by array index. A task that the scheduler has forgotten is absent."""
-
-    @abstractmethod
-    def cancel(self, job: str) -> None: ...
-
-
-class Slurm(Scheduler):
+class Slurm:
     name = "Slurm"
     config_file = "conf/slurm.conf"
-    default_config = """
-        command sbatch --export=ALL --nodes=1 --ntasks=1
-        option mem=* --mem=$0
-        option mem=0
-        option num_threads=* --cpus-per-task=$0
-        option gpu=* --gres=gpu:$0
-        option gpu=0
-        option time=* --time=$0
-    """
-    index_variable = "SLURM_ARRAY_TASK_ID"
-    lists_ended_tasks = True
-    unwanted_flags = r"--wait|-W"
+    index_variable = "SLURM_ARRAY_TASK_ID"  # where a task finds its place in the array
+    lists_ended_tasks = True  # for some minutes, if they had started
+    unwanted_flags = r"--wait|-W"  # the runner itself waits, and changes folder
+    # Patterns for what submitting prints: the job, and three kinds of refusal.
     job_pattern = r"^(?:Submitted batch job )?(\d+(?:;\S+)?)$"  # 123, or 123;cluster
-    too_many_tasks = r"Invalid job array specification"
-    queue_full = r"(Max|Grp)SubmitJob|job queue full"
+    too_many_tasks = r"Invalid job array specification"  # in one array
+    queue_full = r"(Max|Grp)SubmitJob|job queue full"  # the user, account or cluster has as many jobs as it may
     unreachable = r"Unable to contact|timed out|temporarily|Zero Bytes|Transport endpoint|in standby mode"
 
     def array_flags(self, size: int, at_once: str | None) -> str:
+        """Flags that submit tasks 1 to `size`. The tasks write their own logs."""
         limit = f"%{at_once}" if at_once else ""
         return f"--parsable --output=/dev/null --error=/dev/null --array=1-{size}{limit}"
 
     def states(self, job: str) -> dict[int, State]:
-        number, cluster = self._locate(job)
+        """The state of each task of a job, by array index. A task that the scheduler has forgotten is absent."""
         columns = "--Format=ArrayTaskID:1000,State:30,exit_code:12"
-        command = ["squeue", *cluster, "--noheader", "--all", "--array", "--states=all", columns, "-j", number]
+        command = ["squeue", "--noheader", "--all", "--array", "--states=all", columns, "-j", *self._words(job)]
         rows = re.findall(r"^(\d\S*) +(\w+) +([\d:]+)", _ask(command, harmless="Invalid job id"), re.M)
         return {i: self._state(name, status) for ids, name, status in rows for i in _indices(ids)}
 
     def cancel(self, job: str) -> None:
-        number, cluster = self._locate(job)
-        _ask(["scancel", *cluster, number], harmless="Invalid job id|already completing")
+        _ask(["scancel", *self._words(job)], harmless="Invalid job id|already completing")
 
     @staticmethod
-    def _locate(job: str) -> tuple[str, list[str]]:
-        number, _, cluster = job.partition(";")
-        return number, ["--clusters", cluster] if cluster else []
+    def _words(job: str) -> list[str]:
+        return job.replace(";", " --clusters ").split()
 
     @staticmethod
     def _state(name: str, status: str) -> State:
@@ -105,19 +70,9 @@ class Slurm(Scheduler):
         return State(True, code=0) if name == "COMPLETED" else State(False)
 
 
-class GridEngine(Scheduler):
+class GridEngine:
     name = "Grid Engine"
     config_file = "conf/queue.conf"
-    default_config = """
-        command qsub -V -S /bin/bash
-        option mem=* -l mem_free=$0
-        option mem=0
-        option num_threads=* -pe smp $0
-        option num_threads=1
-        option gpu=* -l gpu=$0
-        option gpu=0
-        option time=* -l h_rt=$0
-    """
     index_variable = "SGE_TASK_ID"
     lists_ended_tasks = False
     unwanted_flags = r"-sync +\w+|-cwd"
@@ -148,6 +103,9 @@ class GridEngine(Scheduler):
         _ask(["qdel", job], harmless="does not exist|already in deletion")
 
 
+Scheduler = Slurm | GridEngine  # their attributes and methods mean the same
+
+
 def _indices(text: str) -> list[int]:
     """The numbers in a list such as 1,4-8:2, which may end with Slurm's limit, %3."""
     spans = re.findall(r"(\d+)(?:-(\d+)(?::(\d+))?)?", text.partition("%")[0])
@@ -155,6 +113,7 @@ def _indices(text: str) -> list[int]:
 
 
 def run_client(command: list[str]) -> subprocess.CompletedProcess[str]:
+    """Run one of a scheduler's programs, and capture its output."""
     # A user's own filters for these commands could hide our job.
     environment = {name: value for name, value in os.environ.items() if not re.match("SQUEUE_|SCANCEL_", name)}
     try:
