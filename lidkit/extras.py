@@ -20,7 +20,7 @@ from lidkit.errors import LidkitError
 
 
 def missing(extra: str) -> list[str]:
-    """Requirements, such as 'babel>=2.14'. Asking pip for lidkit[extra] would have it fetch lidkit itself."""
+    """An extra's unmet requirements, such as 'babel>=2.14'. Asked for lidkit[extra], pip would fetch lidkit itself."""
     from packaging.requirements import Requirement  # absent until lidkit is installed
 
     lacking = []

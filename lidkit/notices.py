@@ -1,4 +1,4 @@
-"""Notices that many recordings may earn alike. A script counts them, and says each kind once, as it ends."""
+"""Warnings that may apply to many recordings alike. A script gathers them, and says each kind once, as it ends."""
 
 import logging
 from collections import defaultdict

@@ -55,7 +55,7 @@ def describe(error: Exception) -> str:
 
 
 def _first_to_say(text: str, folder: Path) -> bool:
-    """Whether no script has said this yet, of those that run.sh started side by side with this shared folder."""
+    """Whether this script is the first to say `text`. Scripts that run side by side mark what they say in `folder`."""
     try:
         (folder / f"said.{zlib.crc32(text.encode(errors='replace'))}").touch(exist_ok=False)
     except OSError as error:

@@ -123,13 +123,13 @@ def test_jobs_and_their_children_end_with_the_step(number, step, tmp_path):
     assert not (tmp_path / "began.3").exists()
 
 
-def test_large_shares_become_rounds_of_no_more_jobs_than_were_asked_for(tmp_path):
+def test_large_shards_become_rounds_of_no_more_jobs_than_were_asked_for(tmp_path):
     (cmd := tmp_path / "cmd").write_text(f'#!/bin/bash\necho "$@" >{tmp_path}/call\nexec {ROOT}/utils/run.py "$@"\n')
     cmd.chmod(0o755)
     items = [f"u{number}" for number in range(9)]
     with (step := Step(tmp_path / "out", {}, cmd=str(cmd), nj=2)):
-        shares = list(step.map("copy", copy.copy, [(share,) for share in step.shards(items, largest=3)]))
-    assert sorted(item for share in shares for item in share) == items and max(map(len, shares)) <= 3
+        shards = list(step.map("copy", copy.copy, [(shard,) for shard in step.shards(items, largest=3)]))
+    assert sorted(item for shard in shards for item in shard) == items and max(map(len, shards)) <= 3
     assert "--max-jobs-run 2 JOB=1:4" in (tmp_path / "call").read_text()
 
 

@@ -11,7 +11,7 @@
 # opening comment and its options. An option whose comment says "repeatable" keeps every value, one to a line.
 # Afterwards, $options_all has the options' names and $options_given those that the caller set. Works in Bash 3.2.
 
-_options_fail() {
+options_fail() {
   printf '%s: error: %s\n' "${0##*/}" "$1" >&2
   exit 1
 }
@@ -25,7 +25,7 @@ _options_preamble() {
       return
     fi
   done
-  _options_fail "cannot find $1 to read its options. Source parse_options.sh before changing folder."
+  options_fail "cannot find $1 to read its options. Source parse_options.sh before changing folder."
 }
 
 # Prints "name comment" for each option that the preamble on standard input declares.
@@ -69,7 +69,7 @@ options_source() {
   local _text _line _name _rest _number=0
   local _setting='^[[:space:]]*(export +)?([-[:alnum:]_]+)(.*)' _environment='^[[:space:]]*export +[[:upper:]]'
   local _loose_space=$'^=[^"\'$\\\\(;#[:space:]]*[[:space:]]+[^#[:space:]]'
-  [[ -r $1 && ! -d $1 ]] || _options_fail "cannot read the configuration file $1."
+  [[ -r $1 && ! -d $1 ]] || options_fail "cannot read the configuration file $1."
   _text=$(<"$1")
   _text=${_text#$'\xef\xbb\xbf'}
   _text=${_text//$'\r\n'/$'\n'}
@@ -79,13 +79,13 @@ options_source() {
     if [[ $_line =~ $_environment || ! $_line =~ $_setting ]]; then continue; fi
     _name=${BASH_REMATCH[2]} _rest=${BASH_REMATCH[3]}
     if [[ $_name != *-* && $_rest == =* && ! $_rest =~ $_loose_space ]]; then
-      _options_has "$_name" || _options_fail "$1, line $_number: unknown option $_name."
+      _options_has "$_name" || options_fail "$1, line $_number: unknown option $_name."
       options_given+=" $_name"
     elif [[ $_name == *-* || $_rest == [=:]* || $_rest == ' ='* ]] || _options_has "$_name"; then
-      _options_fail "$1, line $_number: write a setting as some_name=value or some_name=\"two words\"."
+      options_fail "$1, line $_number: write a setting as some_name=value or some_name=\"two words\"."
     fi
   done <<<"$_text"
-  "$BASH" -n <<<"$_text" || _options_fail "$1 is not valid Bash. Check its quotes."
+  "$BASH" -n <<<"$_text" || options_fail "$1 is not valid Bash. Check its quotes."
   # shellcheck source=/dev/null
   . /dev/stdin <<<"$_text"
 }
@@ -101,11 +101,11 @@ _options_parse() {
       _options_help
       exit 0
     fi
-    [[ $_name == config ]] || _options_has "$_name" || _options_fail "unknown option $_flag. See --help."
+    [[ $_name == config ]] || _options_has "$_name" || options_fail "unknown option $_flag. See --help."
     if [[ $1 == *=* ]]; then
       _value=${1#*=}
     else
-      [[ $# -gt 1 && $2 != --* ]] || _options_fail "$_flag needs a value. See --help."
+      [[ $# -gt 1 && $2 != --* ]] || options_fail "$_flag needs a value. See --help."
       _value=$2
       shift
     fi
@@ -137,7 +137,7 @@ _options_parse() {
   for _name in $_switches; do
     case ${!_name} in
       true | false) ;;
-      *) _options_fail "--${_name//_/-} takes true or false, not '${!_name}'." ;;
+      *) options_fail "--${_name//_/-} takes true or false, not '${!_name}'." ;;
     esac
   done
 }

@@ -1,12 +1,7 @@
 # shellcheck shell=bash
-# What a driver needs to run numbered stages, and commands side by side. Source it after the options.
+# What a driver needs to run numbered stages, and commands side by side. Source it after parse_options.sh.
 
-fail() {
-  printf '%s: error: %s\n' "${0##*/}" "$1" >&2
-  exit 1
-}
-
-[[ ${stage:-}${stop_stage:-} =~ ^[0-9]+$ ]] || fail "--stage and --stop-stage take a stage's number."
+[[ ${stage:-}${stop_stage:-} =~ ^[0-9]+$ ]] || options_fail "--stage and --stop-stage take a stage's number."
 
 # begin NUMBER TITLE: waits for what was started; then, if that stage is to run, announces it and succeeds.
 begin() {
@@ -31,14 +26,6 @@ default_jobs() {
   local cores
   cores=$(getconf _NPROCESSORS_ONLN)
   echo $((cores < 8 ? cores : 8))
-}
-
-# absolute NAME...: makes the paths in these variables hold after a change of folder.
-absolute() {
-  local name
-  for name in "$@"; do
-    if [[ -n ${!name} && ${!name} != /* ]]; then printf -v "$name" %s "$PWD/${!name}"; fi
-  done
 }
 
 # Commands that run side by side share the machine's cores, and say each thing once between them.

@@ -38,7 +38,7 @@ def assign(variables: dict) -> None:
 
 
 def anchored(options: RunOptions, recipe: Path) -> RunOptions:
-    """With absolute paths. A file of settings is looked for in the recipe's folder first."""
+    """The options with absolute paths. A file of settings is looked for in the recipe's folder first."""
     found = dict(options)
     for name, value in options.items():
         if name.endswith("_config") and (recipe / value).is_file():

@@ -8,7 +8,7 @@ settings() {
   for name in "$@"; do settings+=("$name=${!name}"); done
 }
 
-# settle: the options in the scratch folder, over those of the --defaults file.
+# settle: sets the options from the --defaults file, and then from the scratch folder's file, which wins.
 settle() {
   if [[ -n $defaults ]]; then options_source "$defaults"; fi
   # shellcheck source=/dev/null
@@ -21,7 +21,7 @@ if [[ -n $arguments ]]; then options_given+=" arguments"; fi
 for name in $options_given options_given; do printf '%s=%q\n' "$name" "${!name}"; done >"$scratch/options"
 settle
 work=${work:-${recipe:-$root}}
-absolute work
+[[ $work == /* ]] || work=$PWD/$work
 data=$work/data
 exp=$work/exp
 

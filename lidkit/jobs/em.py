@@ -1,4 +1,4 @@
-"""EM as a step's jobs, with checkpoints between them."""
+"""Running the iterations of EM as a step's jobs, with checkpoints from which an interrupted run resumes."""
 
 import json
 import logging
@@ -16,7 +16,7 @@ QUIET_SECONDS = 30  # quicker iterations are not announced
 
 
 def checkpoint(step: Step, iteration: int) -> Path:
-    """Where the model lies after so many iterations."""
+    """The file that holds the model after this number of iterations."""
     return step.checkpoints / f"{iteration}.json"
 
 

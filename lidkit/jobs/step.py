@@ -33,7 +33,7 @@ CUDA_MEMORY = 4 * 2**30  # bytes of the host's that a job is allowed for torch a
 
 
 def add_job_options(parser: argparse.ArgumentParser, split: bool = True) -> None:
-    """--cmd, and --nj for a step that can split its work."""
+    """Add the option --cmd and, for a step that can split its work, --nj."""
     parser.add_argument("--cmd", default="", help="the job runner, as in cmd.sh (default: run on this machine)")
     if split:
         parser.add_argument("--nj", type=script.positive, default=1, help="number of jobs")
@@ -185,10 +185,10 @@ def together(steps: Sequence[Step]) -> Iterator[Step]:
     with ExitStack() as stack:
         first, *others = map(stack.enter_context, steps)
         first.shared += [pattern for step in others for pattern in step.shared]
-        company, listing = "".join(f"{step.staged()}\n" for step in steps), first.scratch / "company"
-        if not (listing.exists() and read_text(listing) == company):  # an interrupted run's jobs served other steps
+        served, listing = "".join(f"{step.staged()}\n" for step in steps), first.scratch / "steps"
+        if not (listing.exists() and read_text(listing) == served):  # an interrupted run's jobs served other steps
             first.forget("")
-        write_text(listing, company)
+        write_text(listing, served)
         yield first
         for step in others:
             step._stamp.code |= first._stamp.code

@@ -21,7 +21,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from lidkit import notices, script
 from lidkit.errors import LidkitError
@@ -29,15 +29,17 @@ from lidkit.io.files import atomic, write_text
 from lidkit.jobs.freshness import loaded_code
 from lidkit.jobs.runners import local, runner
 from lidkit.jobs.runners.request import Request, parse
-from lidkit.jobs.runners.runner import THREAD_VARIABLES
 
 FILESYSTEM_DELAY = 60  # seconds that a file written on one host may take to appear on another
 MAPPED_BYTES, ALIGNMENT = 2**24, 64
 LOCAL_RUNNER = "utils/run.py"  # as $cmd names it
 
 
-def _dump(path: Path, *values: object) -> None:
-    """Pickle the values in turn. Large arrays follow the last as they are, for `_load_last` to map."""
+def _dump(path: Path, shared: list[Path], header: object, value: object) -> None:
+    """Write a task or a result: the files that its reader must wait for, a small header, and the value.
+
+    The value's large arrays come last and as they are, for `_load_value` to map.
+    """
     large: list[memoryview] = []
 
     def keep_inside(buffer: pickle.PickleBuffer) -> bool:
@@ -45,24 +47,35 @@ def _dump(path: Path, *values: object) -> None:
             large.append(buffer.raw())
         return buffer.raw().nbytes < MAPPED_BYTES
 
-    last = pickle.dumps(values[-1], protocol=5, buffer_callback=keep_inside)
+    pickled = pickle.dumps(value, protocol=5, buffer_callback=keep_inside)
     with atomic(path) as temporary, temporary.open("wb") as file:
-        for value in (*values[:-1], (last, [buffer.nbytes for buffer in large])):
-            pickle.dump(value, file, protocol=5)
+        pickle.dump((shared, header), file)
+        pickle.dump((pickled, [buffer.nbytes for buffer in large]), file)
         for buffer in large:
             file.write(bytes(-file.tell() % ALIGNMENT))
             file.write(buffer)
 
 
-def _load_last(file: BinaryIO) -> Any:
-    """The last value that `_dump` wrote. Its large arrays are read only where they are used."""
-    (last, sizes), end, large = pickle.load(file), file.tell(), []
-    if sizes:
-        whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+def _load_header(path: Path) -> Any:
+    """The header of a task or a result, once it and the files that it lists have reached this host."""
+    with _await(path).open("rb") as file:
+        shared, header = pickle.load(file)
+    for listed in shared:
+        _await(listed)
+    return header
+
+
+def _load_value(path: Path) -> Any:
+    """The value of a task or a result. Its large arrays are read only where they are used."""
+    with path.open("rb") as file:
+        pickle.load(file)
+        (pickled, sizes), end, large = pickle.load(file), file.tell(), []
+        if sizes:
+            whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
     for size in sizes:
         end += -end % ALIGNMENT + size
         large.append(whole[end - size : end])
-    return pickle.loads(last, buffers=large)
+    return pickle.loads(pickled, buffers=large)
 
 
 def _await(path: Path) -> Path:
@@ -76,22 +89,10 @@ def _await(path: Path) -> Path:
     return path
 
 
-@contextlib.contextmanager
-def _open_when_visible(path: Path) -> Iterator[BinaryIO]:
-    """A task or a result, once it and the files that it lists have reached this host."""
-    with _await(path).open("rb") as file:
-        for listed in pickle.load(file):
-            _await(listed)
-        yield file
-
-
 def _shell_word(text: str) -> str:
     """One word that comes whole through any runner's quoting: $'...' with no space or quote in it."""
-    if re.fullmatch(r"[\w./-]+", text, re.ASCII):
-        return text
-    return (
-        "$'" + "".join(chr(b) if re.match(rb"[\w./-]", bytes([b])) else f"\\x{b:02x}" for b in os.fsencode(text)) + "'"
-    )
+    escaped = re.sub(rb"[^\w./-]", lambda match: rb"\x%02x" % ord(match[0]), os.fsencode(text)).decode()
+    return text if escaped == text else f"$'{escaped}'"
 
 
 class Batch:
@@ -99,7 +100,8 @@ class Batch:
 
     def __init__(self, folder: Path, count: int = 0, shared: Sequence[tuple[Path, str]] = ()) -> None:
         """`shared` has the folders and patterns of the files that jobs and their step leave for each other."""
-        self.folder, self.count, self.shared = folder, count, shared
+        self.folder, self.shared = folder, shared
+        self.results = [folder / f"{n}.result" for n in range(1, count + 1)]
 
     def _shared_files(self) -> list[Path]:
         """The shared files that exist now. Tasks and results list them, so that another host can wait for them all."""
@@ -114,15 +116,16 @@ class Batch:
         logs: Path,
         libraries: Sequence[str],
     ) -> None:
-        pending = [n for n in range(1, self.count + 1) if not (self.folder / f"{n}.result").exists()]
+        """Send the tasks that have no result yet to the runner `cmd`, and wait for them."""
+        pending = [n for n, result in enumerate(self.results, 1) if not result.exists()]
         if not pending:
             return
         for stale in self.folder.glob("*.error"):
             stale.unlink()
-        source = Path(inspect.getfile(function)).resolve()
-        header = self._shared_files(), self.shared, (function.__module__, source, function.__name__)
+        address = function.__module__, Path(inspect.getfile(function)).resolve(), function.__name__
+        files = self._shared_files()
         for n in pending:
-            _dump(self.folder / f"{n}.task", *header, tasks[n - 1])
+            _dump(self.folder / f"{n}.task", files, (self.shared, address), tasks[n - 1])
 
         # Relative where possible: Kaldi's own runners cannot take a space in the log's path.
         logs = logs.relative_to(Path.cwd()) if logs.is_relative_to(Path.cwd()) else logs
@@ -153,7 +156,7 @@ class Batch:
         return not failures
 
     def _work_in_fork(self, n: int) -> int:
-        """The exit code that task n's command would give."""
+        """Do task n in this fork of the step, and return the exit code that its command would give."""
         gc.freeze()  # or the collector would copy every page of the step's tables into this process
         logging.root.handlers.clear()  # with the step's filter, which would take a task's notices as already said
         try:
@@ -188,46 +191,35 @@ class Batch:
 
     def code(self) -> dict[str, str]:
         """Digests of the code that the jobs ran."""
-        digests: dict[str, str] = {}
-        for n in range(1, self.count + 1):
-            with _open_when_visible(self.folder / f"{n}.result") as file:
-                digests |= pickle.load(file)
-        return digests
+        return {name: digest for path in self.results for name, digest in _load_header(path)["code"].items()}
 
     def __iter__(self) -> Iterator[Any]:
         """The tasks' results, loaded one at a time. What the jobs logged is logged again here, once."""
         said = set()
-        for n in range(1, self.count + 1):
-            with _open_when_visible(self.folder / f"{n}.result") as file:
-                pickle.load(file)  # the code
-                for message in pickle.load(file):
-                    if isinstance(message, notices.Notice):
-                        notices.note(*message)
-                    elif message not in said:
-                        said.add(message)
-                        logging.getLogger(__name__).info(message)
-                yield _load_last(file)
+        for path in self.results:
+            header = _load_header(path)
+            for message in header["logged"]:
+                if message not in said:
+                    said.add(message)
+                    logging.getLogger(__name__).info(message)
+            for notice in header["notices"]:
+                notices.note(*notice)
+            yield _load_value(path)
 
     def work(self, n: int) -> None:
         """Do task n, unless an earlier run did."""
-        if (self.folder / f"{n}.result").exists():
+        task, result = self.folder / f"{n}.task", self.folder / f"{n}.result"
+        if result.exists():
             return
         bytes(30_000_000)  # having freed this, glibc reuses smaller blocks instead of faulting in fresh pages for each
         logged = logging.handlers.BufferingHandler(sys.maxsize)
         logging.getLogger("lidkit").addHandler(logged)
         try:
-            with _open_when_visible(self.folder / f"{n}.task") as file:
-                self.shared = pickle.load(file)
-                function, arguments = _import(*pickle.load(file)), _load_last(file)
+            self.shared, address = _load_header(task)
             with notices.collected() as noted:
-                result = function(*arguments)
-            _dump(
-                self.folder / f"{n}.result",
-                self._shared_files(),
-                loaded_code(),
-                [*(record.getMessage() for record in logged.buffer), *noted],
-                result,
-            )
+                value = _import(*address)(*_load_value(task))
+            header = {"code": loaded_code(), "logged": [line.getMessage() for line in logged.buffer], "notices": noted}
+            _dump(result, self._shared_files(), header, value)
         except (LidkitError, OSError, MemoryError) as error:
             with contextlib.suppress(OSError):  # on a full disk, the log has to do
                 write_text(self.folder / f"{n}.error", script.describe(error))
@@ -236,10 +228,10 @@ class Batch:
 
 def _prepare_forks(libraries: Sequence[str]) -> None:
     """Do once, in the step, what each fork would repeat. A fork that limited its threads would first start them all."""
-    if any(os.environ.get(name) != "1" for name in THREAD_VARIABLES):
+    if any(os.environ.get(name) != "1" for name in runner.THREAD_VARIABLES):
         from threadpoolctl import threadpool_limits
 
-        os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+        os.environ.update(dict.fromkeys(runner.THREAD_VARIABLES, "1"))
         threadpool_limits(1)
     for name in libraries:
         importlib.import_module(name)

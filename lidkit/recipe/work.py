@@ -123,6 +123,7 @@ def _command(given: RunOptions) -> list[str]:
 
 
 def first_stage(name: str) -> int:
+    """The first stage whose results this option changes."""
     return next((stage for stage, names in FIRST_STAGES.items() if name in names.split()), 0)
 
 
