@@ -271,7 +271,7 @@ def test_the_gpus_code_trains_and_extracts_as_numpy_does(exp, tmp_path):
 
 def test_a_gpu_is_asked_of_the_runner(exp, tmp_path):
     refusing = runner(tmp_path, 'echo "$@" >&2; exit 1')
-    command = ["steps/extract_vectors.py", "--device", "cuda", "--cmd", refusing, exp / "extractor", exp / "mfcc/w20"]
+    command = ["steps/extract_vectors.py", "--device", "cuda", "--cmd", refusing, exp / "extractor", exp / "data"]
     assert "--gpu 1" in call(*command, tmp_path / "out", ok=False).stderr
 
 
