@@ -16,7 +16,7 @@ from lidkit.io.archive import read_archive
 from lidkit.io.audio import read_utterances
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import suffix_mark, with_perturbations
-from lidkit.io.datadir.repair import validate
+from lidkit.io.kaldi import validate
 
 SOUND = {
     "wav.scp": "r1 one.wav\nr2 two.wav\n",

@@ -12,7 +12,7 @@ from lidkit.errors import LidkitError
 from lidkit.features import long
 from lidkit.features.mfcc import Mfcc
 from lidkit.io.archive import ArchiveWriter, read_matrix
-from lidkit.io.audio.cutting import Cutter
+from lidkit.io.audio import Cutter
 from lidkit.io.datadir import DataDir
 from lidkit.recipe import feature_dirs
 from lidkit.recipe.feature_dirs import StoredFeatures

@@ -11,8 +11,7 @@ Example:
 from pathlib import Path
 
 from lidkit import script
-from lidkit.io.datadir.repair import repair, rewrite
-from lidkit.io.kaldi import with_ends
+from lidkit.io.kaldi import repair, rewrite, with_ends
 
 
 def main() -> None:

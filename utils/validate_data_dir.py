@@ -15,7 +15,7 @@ from pathlib import Path
 
 from lidkit import script
 from lidkit.errors import LidkitError
-from lidkit.io.datadir.repair import repair, validate
+from lidkit.io.kaldi import repair, validate
 
 
 def main() -> None:

@@ -14,8 +14,7 @@ from typing import TypeVar
 import numpy as np
 
 from lidkit.errors import LidkitError
-from lidkit.io.audio import stream_audio
-from lidkit.io.audio.cutting import Cutter
+from lidkit.io.audio import Cutter, stream_audio
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.wavscp import parse_entry
 

@@ -14,8 +14,7 @@ import numpy as np
 from lidkit.errors import LidkitError
 from lidkit.features.mfcc import Mfcc
 from lidkit.features.vad import EnergyVad
-from lidkit.io.audio import stream_audio
-from lidkit.io.audio.cutting import Cutter
+from lidkit.io.audio import Cutter, stream_audio
 from lidkit.io.datadir import DataDir
 
 SPECTRUM = Mfcc(frame_length=40, num_mel_bins=40, num_ceps=40, cepstral_lifter=0, use_energy=False)

@@ -11,7 +11,7 @@ from lidkit.corpora.manifest import is_manifest
 from lidkit.corpora.reading import is_data_dir, read_data
 from lidkit.errors import LidkitError
 from lidkit.identify.recordings import Audio, Recording, Refused, Segments
-from lidkit.io.audio.cutting import by_recording
+from lidkit.io.audio import by_recording
 from lidkit.io.audio.suffixes import AUDIO_SUFFIXES
 from lidkit.io.datadir.wavscp import parse_entry
 from lidkit.io.files import read_text

@@ -19,7 +19,7 @@ _IDLE = (
     *("allow_downsample", "allow_upsample", "vtln_low", "vtln_high", "omit_unvoiced_utts"),
     *("max_feature_vectors", "write_utt2dur", "debug_mel", "print_args", "verbose"),
 )
-# Those that lidkit lacks, which a file may still give with Kaldi's default.
+# Options that lidkit lacks, which a file may still give with Kaldi's default.
 _FIXED = {
     "htk_compat": False,
     "subtract_mean": False,
@@ -32,7 +32,11 @@ _FIXED = {
 
 def read_conf(path: Path | None, kind: type[Settings], **overrides: Any) -> Settings:
     """A dataclass of options from a file, or its defaults where there is no file. `overrides` win."""
-    return _build(kind, _values(path, kind) | overrides, path)
+    values = _values(path, kind) | overrides
+    try:
+        return kind(**values)
+    except LidkitError as error:
+        raise LidkitError(f"{path or 'options'}: {error}.") from None
 
 
 def read_mfcc(path: Path | None, rate: int | None = None) -> Mfcc:
@@ -50,14 +54,7 @@ def read_mfcc(path: Path | None, rate: int | None = None) -> Mfcc:
         )
     elif meant and not stated and not rate:
         log.info(f"{source}. For telephone speech, give --sample-rate 8000.")
-    return _build(Mfcc, values | {"sample_frequency": rate or meant or Mfcc.sample_frequency}, path)
-
-
-def _build(kind: type[Settings], values: dict[str, Any], path: Path | None) -> Settings:
-    try:
-        return kind(**values)
-    except LidkitError as error:
-        raise LidkitError(f"{path or 'options'}: {error}.") from None
+    return read_conf(path, Mfcc, sample_frequency=rate or meant or Mfcc.sample_frequency)
 
 
 def _values(path: Path | None, kind: type) -> dict[str, Any]:
@@ -83,7 +80,7 @@ def _values(path: Path | None, kind: type) -> dict[str, Any]:
 
 
 def _parse(text: str, kind: Any) -> Any:
-    """The value, or a ValueError that says what was expected."""
+    """Convert an option's text to its type, or raise a ValueError that says what was expected."""
     if kind is bool:
         spelled = {"": "true", "t": "true", "1": "true", "f": "false", "0": "false"}.get(text, text)  # as in Kaldi
         return _parse(spelled, Literal["true", "false"]) == "true"

@@ -6,13 +6,13 @@ import json
 import os
 import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from lidkit.errors import LidkitError, some
 from lidkit.io.files import lock, write_text
 
-LEDGER = ".written"
+LEDGER = ".written"  # the digests that each of our files may have, as JSON
 # Too large to read for a check, and not edited by hand.
 BULKY = (".ark", ".bin", ".npz", ".onnx", ".safetensors", ".wav")
 
@@ -29,11 +29,15 @@ def publish(staged: Path, folder: Path, outdated: Collection[str] | None = None)
     file is never removed either.
     """
     new = {name: _digest(staged / name) for name in files_below(staged)}
-    with _ledger(folder) as ledger:
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
+        lock(handle, wait=True)  # nobody else publishes in the folder meanwhile
+        ledger = json.loads((folder / LEDGER).read_bytes()) if (folder / LEDGER).exists() else {}
         gone = set(ledger if outdated is None else outdated) - new.keys()
         found = {name: _digest(folder / name) for name in (*new, *gone) if os.path.lexists(folder / name)}
         ours = {name for name, digest in found.items() if digest in ledger.get(name, ())}
-        same = {name for name in found.keys() & new if _same(staged / name, folder / name)}
+        same = set(filecmp.cmpfiles(staged, folder, found.keys() & new, shallow=False)[0])
         if foreign := sorted((found.keys() & new) - ours - same):
             raise LidkitError(
                 f"lidkit did not write {some(folder / name for name in foreign)}, or it was edited since, and will "
@@ -73,23 +77,7 @@ def adopt(folder: Path, names: Collection[str]) -> None:
         write_text(folder / LEDGER, json.dumps({name: [_digest(folder / name)] for name in names}, sort_keys=True))
 
 
-@contextmanager
-def _ledger(folder: Path) -> Iterator[dict[str, list[str]]]:
-    """The digests that each of our files may have. Nobody else publishes in the folder meanwhile."""
-    folder.mkdir(parents=True, exist_ok=True)
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        lock(handle, wait=True)
-        yield json.loads((folder / LEDGER).read_bytes()) if (folder / LEDGER).exists() else {}
-    finally:
-        os.close(handle)
-
-
 def _digest(path: Path) -> str:
     if not path.is_file():
         return "no file"
     return "bulky" if path.suffix in BULKY else hashlib.sha256(path.read_bytes()).hexdigest()[:20]
-
-
-def _same(first: Path, second: Path) -> bool:
-    return second.is_file() and filecmp.cmp(first, second, shallow=False)

@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from operator import methodcaller
 from pathlib import Path
 
 from lidkit.errors import LidkitError
@@ -13,29 +11,30 @@ _FORMULA = re.compile(r"""'*[=+@"-]""")
 
 
 def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
-    """The number of each line that is not blank, with its key and the rest."""
+    """Yield the number of each line that is not blank, with its key and, if there is more, the rest."""
     for number, line in enumerate(text.split("\n"), 1):
         # Joining files that were saved on Windows leaves byte-order marks in the middle.
         if fields := line.lstrip("\ufeff").rstrip().split(None, 1):
             yield number, fields
 
 
-def parse_table(text: str, name: object, *, repeats: bool = False, bare_keys: bool = False) -> dict[str, str]:
+def parse_table(
+    text: str, name: object, *, labels: bool = False, repeats: bool = False, bare_keys: bool = False
+) -> dict[str, str]:
     """A table, in the order of its lines. `name` is for messages.
 
-    `repeats` allows a line to be given twice, and `bare_keys` allows an empty value.
+    `labels` demands values of one word, `repeats` allows a line to be given twice, and `bare_keys` an empty value.
     """
-    # A sound table is read in one sweep. Only a doubtful one is gone through line by line.
-    lines = list(filter(None, map(str.rstrip, text.split("\n"))))
-    with suppress(ValueError):
-        table = dict(map(methodcaller("split", None, 1), lines))
-        if len(table) == len(lines) and "\ufeff" not in text:
-            return table
-    table = {}
+    table: dict[str, str] = {}
     for number, fields in _rows(text):
         key, value = fields if len(fields) == 2 else (fields[0], "")
         if not value and not bare_keys:
             raise LidkitError(f"{name}, line {number}: {key!r} has no value. Give a key, a space and its value.")
+        if labels and len(value.split()) > 1:
+            raise LidkitError(
+                f"{name}, line {number}: expected two columns, but {key} is followed by {value!r}. "
+                "Ids and labels cannot hold spaces: join their words with _ or -."
+            )
         if key in table and not (repeats and table[key] == value):
             first = next(number for number, fields in _rows(text) if fields[0] == key)
             raise LidkitError(f"{name}, line {number}: {key} is already on line {first}. Keep one of them.")
@@ -50,29 +49,13 @@ def read_table(path: Path | str) -> dict[str, str]:
 
 def read_labels(path: Path | str) -> dict[str, str]:
     """A table of exactly two columns, such as utt2spk or utt2lang."""
-    table = read_table(path)
-    check_labels(table, Path(path))
-    return table
+    return parse_table(read_text(Path(path)), path, labels=True)
 
 
 def read_language_map(path: Path | None) -> dict[str, str]:
     """Lines of a label and the label to use instead, parted by spaces or a comma. Without a file it is empty."""
-    if path is None:
-        return {}
-    text = re.sub(r"(?m)(?<!\S)#+( .*)?$", "", read_text(path))
-    table = parse_table(re.sub(r"[,;]", " ", text), path, repeats=True)
-    check_labels(table, path)
-    return table
-
-
-def check_labels(table: Mapping[str, str], path: Path) -> None:
-    """Refuse a table, read from `path`, that has a value of several words."""
-    if len(" ".join(table.values()).split()) != len(table):
-        key = next(key for key, value in table.items() if len(value.split()) != 1)
-        raise LidkitError(
-            f"{where(path, key)}: expected two columns, but {key} is followed by {table[key]!r}. "
-            "Ids and labels cannot hold spaces: join their words with _ or -."
-        )
+    text = re.sub(r"(?m)(?<!\S)#+( .*)?$", "", read_text(path) if path else "")
+    return parse_table(re.sub(r"[,;]", " ", text), path, labels=True, repeats=True)
 
 
 def read_list(path: Path | str) -> list[str]:
@@ -120,5 +103,5 @@ def as_cell(text: str) -> str:
 
 
 def from_cell(cell: str) -> str:
-    """The text that `as_cell` was given."""
+    """Undo `as_cell`: the cell '=1+1 stands for the text =1+1."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell

@@ -1,13 +1,16 @@
-"""Reading audio: any file or wav.scp entry, as one channel at a chosen rate, on Kaldi's scale of +-32768."""
+"""Reading audio: a file, a wav.scp entry or a segment of one, at a chosen rate, on Kaldi's scale of +-32768."""
 
 import errno
 import functools
 import io
 import math
 import shutil
+import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -16,9 +19,8 @@ import soxr
 
 from lidkit.errors import LidkitError
 from lidkit.features.channels import mixed
-from lidkit.features.long import Long
+from lidkit.features.long import Long, blocks_of, joined
 from lidkit.features.resample import QUALITY
-from lidkit.io.audio.cutting import Cutter, by_recording
 from lidkit.io.audio.decoders import decode
 from lidkit.io.audio.sound import DAMAGED, Sound
 from lidkit.io.datadir import DataDir
@@ -47,7 +49,7 @@ def _name(entry: Entry) -> str:
 
 
 def _spool(stream: IO[bytes], stack: ExitStack) -> IO[bytes]:
-    """The rest of a stream, on disk: decoders need to seek, and memory is to stay constant."""
+    """Copy the rest of a stream to disk: decoders need to seek, and memory is to stay constant."""
     file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     shutil.copyfileobj(stream, file)
     file.flush()
@@ -80,7 +82,7 @@ def _select(sound: Sound, channel: int | None) -> Sound:
 
 
 def _finite(sound: Sound, name: str) -> Iterator[np.ndarray]:
-    """The blocks, with silence for any sample that is no number."""
+    """Yield the (frames, channels) blocks of a sound, with silence for any sample that is no number."""
     count, usable, said = 0, False, False
     for block in sound.blocks:
         finite = np.abs(block) < _LARGEST
@@ -179,3 +181,61 @@ def cut_utterances(
                     continue
                 note(fault, "clipped")
             yield utterance, samples
+
+
+def by_recording(data: DataDir) -> Iterator[tuple[str, list[str]]]:
+    """The utterances of each recording, in order of start. The sides of a call follow each other."""
+    members: dict[str, list[str]] = defaultdict(list)
+    for utterance in data.utt2spk:
+        members[data.segment(utterance).recording].append(utterance)
+    files: dict[object, list[str]] = defaultdict(list)
+    for recording in members:
+        source = parse_entry(data.wav[recording]) if data.wav[recording].endswith("|") else None
+        files[source.path if source else recording].append(recording)
+    for sides in files.values():
+        for recording in sides:
+            yield recording, sorted(members[recording], key=lambda utterance: data.segment(utterance).start)
+
+
+class Cutter:
+    """Cuts a recording as it streams by. Times are in seconds, and no cut may start before the one before it."""
+
+    def __init__(self, blocks: Iterator[np.ndarray], rate: int) -> None:
+        self.length = 0  # samples read so far
+        self._blocks = blocks
+        self._rate = rate
+        self._held: Long = np.empty(0, np.float32)  # the last of them, from the last cut's start
+        self._fault: str | None = None
+        self._ended = False
+
+    def cut(self, start: float, end: float | None) -> Long:
+        """The samples from start to end, or as many of them as there are."""
+        first, stop = self._index(start), sys.maxsize if end is None else self._index(end)
+        self._held, needed = self._held[first - self.length + len(self._held) :], max(stop, first + 1)
+        if self.length < needed and not self._ended:
+            self._held = joined(chain(blocks_of(self._held), self._read(first, needed)))
+        if self.length < needed and self._fault:
+            raise LidkitError(self._fault)
+        return self._held[: max(stop - first, 0)]
+
+    def overshoot(self, start: float, end: float | None) -> float:
+        """By how long the last cut outlasted the recording: infinite if it lay wholly outside."""
+        if start and self._index(start) >= self.length:
+            return math.inf
+        return 0.0 if end is None else max(self._index(end) - self.length, 0) / self._rate
+
+    def _index(self, seconds: float) -> int:
+        return round(min(seconds * self._rate, sys.maxsize))
+
+    def _read(self, first: int, stop: int) -> Iterator[np.ndarray]:
+        """Further blocks, without what lies before sample `first`, until sample `stop` is reached."""
+        try:
+            for block in self._blocks:
+                at, self.length = self.length, self.length + len(block)
+                if self.length > first:
+                    yield block[max(first - at, 0) :]
+                if self.length >= stop:
+                    return
+        except LidkitError as error:
+            self._fault = str(error)  # of every cut that needs more
+        self._ended = True

@@ -93,7 +93,7 @@ def _track(container: InputContainer, name: str) -> av.AudioStream:
 
 
 def _pieces(file: IO[bytes], name: str, options: dict[str, str], faults: Faults) -> Generator[Piece, None, None]:
-    """All of the sound, through any joins."""
+    """Yield the frames and silences of the whole file, opening it again at each join of Ogg files."""
     start, time = 0, 0.0
     try:
         while start >= 0:
@@ -194,7 +194,7 @@ def _ends_within_a_page(file: IO[bytes]) -> bool:
 
 
 def _blocks(pieces: Iterator[Any], rate: int, channels: int) -> Iterator[np.ndarray]:
-    """Pieces as (frames, channels) at one rate, though a stream may change both."""
+    """Convert pieces to (frames, channels) arrays at one rate, though a stream may change its rate and channels."""
 
     def form(piece: Piece) -> tuple[str, str, int] | None:
         return None if isinstance(piece, float) else (piece.format.name, piece.layout.name, piece.sample_rate)
@@ -211,7 +211,7 @@ def _blocks(pieces: Iterator[Any], rate: int, channels: int) -> Iterator[np.ndar
 
 
 def _converted(frames: Iterator[av.AudioFrame], rate: int) -> Iterator[np.ndarray]:
-    """Frames of one form as float32 (frames, channels)."""
+    """Convert frames that share a format, a layout and a rate to float32 (frames, channels) at `rate`."""
     converter = av.AudioResampler("flt", rate=rate)  # not planar: older PyAV crashes on eight planes
     for gathered in chain(_gathered(frames), [None]):
         for frame in converter.resample(gathered):
@@ -219,7 +219,7 @@ def _converted(frames: Iterator[av.AudioFrame], rate: int) -> Iterator[np.ndarra
 
 
 def _gathered(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame | None]:
-    """Few long frames in place of many short ones, since each conversion has its cost."""
+    """Join many short frames into a few long ones, since each conversion has its cost."""
     queue = av.AudioFifo()
     for frame in frames:
         frame.pts = None  # or the queue would insist that they follow on

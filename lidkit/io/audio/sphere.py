@@ -74,20 +74,16 @@ def _shorten_blocks(file: IO[bytes], header: _Header) -> Iterator[np.ndarray]:
 
 @functools.lru_cache(maxsize=1)  # this is slow, and the other side of the call usually comes next
 def _unshorten(content: bytes, header: _Header) -> bytes:
-    """A whole file as 16-bit WAV."""
-    return _with_sph2pipe(content, header) or _with_desphere(content, header)
-
-
-def _with_sph2pipe(content: bytes, header: _Header) -> bytes | None:
-    """The file as 16-bit WAV, or None if sph2pipe is absent or fails: desphere then says what is wrong."""
-    if not (program := shutil.which("sph2pipe")):
-        return None
-    with tempfile.NamedTemporaryFile() as copy:
-        copy.write(content)
-        copy.flush()
-        done = subprocess.run([program, "-f", "wav", "-p", copy.name], capture_output=True, input=b"")
-    samples = (len(done.stdout) - _WAV_HEADER) / 2
-    return done.stdout if not done.returncode and samples in (header.length * header.channels, header.length) else None
+    """Convert a whole file to 16-bit WAV. If sph2pipe is absent or fails, desphere does it or says what is wrong."""
+    if program := shutil.which("sph2pipe"):
+        with tempfile.NamedTemporaryFile() as copy:
+            copy.write(content)
+            copy.flush()
+            done = subprocess.run([program, "-f", "wav", "-p", copy.name], capture_output=True, input=b"")
+        samples = (len(done.stdout) - _WAV_HEADER) / 2
+        if not done.returncode and samples in (header.length * header.channels, header.length):
+            return done.stdout
+    return _with_desphere(content, header)
 
 
 def _with_desphere(content: bytes, header: _Header) -> bytes:

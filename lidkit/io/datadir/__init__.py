@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import logging
 import shlex
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +53,7 @@ class DataDir:
 
     @classmethod
     def from_tables(cls, tables: Tables, path: Path | None = None) -> DataDir:
+        """Make a directory from its tables, given by file name, without checking them."""
         others = dict(tables)
         main = [others.pop(name, {}) for name in ("utt2spk", "utt2lang", "wav.scp", "segments")]
         related = {name: others.pop(name) for name in (*BY_SPEAKER, *BY_RECORDING) if name in others}
@@ -109,7 +110,7 @@ class DataDir:
         return utterance[: -len(kind) - 1] if kind != augment.NONE and utterance.endswith(kind) else utterance
 
     def subset(self, utterances: Iterable[str]) -> DataDir:
-        """These utterances alone, sorted, with their speakers and recordings."""
+        """Return the data of these utterances alone, sorted, with their speakers and recordings."""
         kept = sorted(dict.fromkeys(utterances))
         if unknown := [utterance for utterance in kept if utterance not in self.utt2spk]:
             raise LidkitError(f"{self.path or 'the data'} has no utterance {some(unknown)}.")
@@ -127,34 +128,26 @@ class DataDir:
 
     @classmethod
     def combine(cls, dirs: Iterable[DataDir]) -> DataDir:
-        """The utterances of all, with the tables that all have. An id must mean the same in each."""
+        """Join directories, keeping the tables that all of them have. An id must mean the same in each."""
         parts = [data for data in dirs if data.utt2spk]
-        segmented = any(data.segments for data in parts)
-        merged: Tables = {}
-        partial: set[str] = set()
-        names = {name for data in parts for name in data.tables()}
+        if any(data.segments for data in parts):
+            parts = [replace(data, segments={key: data.segment(key) for key in data.utt2spk}) for data in parts]
+        merged: Tables = {name: {} for data in parts for name in data.tables()}
         for number, data in enumerate(parts, 1):
-            source, tables = data.path or f"set {number}", data.tables()
-            if segmented:
-                tables["segments"] = {utterance: data.segment(utterance) for utterance in data.utt2spk}
-            if "utt2lang" in names and not data.utt2lang:
+            source = data.path or f"set {number}"
+            if "utt2lang" in merged and not data.utt2lang:
                 raise LidkitError(f"{source} has no utt2lang, and the others would lose theirs. Add one.")
-            partial |= names - tables.keys()
-            for name, table in tables.items():
-                _merge(merged.setdefault(name, {}), table, f"{source}: {name}")
-        if partial:
+            for name, table in data.tables().items():
+                for key, value in table.items():
+                    if (earlier := merged[name].setdefault(key, value)) != value:
+                        raise LidkitError(
+                            f"{source}: {name} has '{value}' for {key}, but an earlier directory has '{earlier}'. "
+                            "Give each directory ids of its own."
+                        )
+        if partial := {name for data in parts for name in merged.keys() - data.tables().keys()}:
             log.warning("leaving out %s, which not every directory has", ", ".join(sorted(partial)))
         combined = cls.from_tables({name: merged[name] for name in sorted(merged.keys() - partial)})
         return combined._select(sorted(combined.utt2spk))
-
-
-def _merge(merged: dict[str, Any], table: Mapping[str, Any], source: str) -> None:
-    for key, value in table.items():
-        if merged.setdefault(key, value) != value:
-            raise LidkitError(
-                f"{source} has '{value}' for {key}, but an earlier directory has '{merged[key]}'. "
-                "Give each directory ids of its own."
-            )
 
 
 def load_tables(folder: Path, needs: Collection[str] = (), repeats: bool = False) -> tuple[Tables, str]:
@@ -202,10 +195,8 @@ def _inherited(labels: dict[str, str], tables: Tables) -> dict[str, str]:
 
 def _speakers(folder: Path, utterances: Iterable[str]) -> dict[str, str]:
     """The utt2spk of a directory that lacks one: from spk2utt, or else with a speaker for each utterance."""
-    known = {}
-    if (folder / "spk2utt").exists():
-        spk2utt = datafiles.load(folder / "spk2utt")
-        known = {utterance: speaker for speaker, line in spk2utt.items() for utterance in line.split()}
+    spk2utt = datafiles.load(folder / "spk2utt") if (folder / "spk2utt").exists() else {}
+    known = {utterance: speaker for speaker, line in spk2utt.items() for utterance in line.split()}
     speakers = {utterance: known.get(utterance, utterance) for utterance in utterances}
     if not speakers.keys() <= known.keys():
         log.warning("%s has no utt2spk: each utterance counts as a speaker of its own", folder)
@@ -213,16 +204,20 @@ def _speakers(folder: Path, utterances: Iterable[str]) -> dict[str, str]:
 
 
 def disagreement(folder: Path, tables: Tables, master: str, name: str) -> str | None:
-    """How one table fails to fit the utterances, if it does. Spare speakers and recordings do no harm."""
-    table = tables[name]
-    if name in BY_SPEAKER:
-        source, kind, wanted = master, "speaker", tables["utt2spk"]
+    """Say how one table fails to fit the utterances of `master`, if it does."""
+    table, utterances = tables[name], tables[master]
+    if name in BY_SPEAKER:  # spare speakers and recordings do no harm
+        for utterance, speaker in tables["utt2spk"].items():
+            if speaker not in table:
+                return f"{where(folder / master, utterance)}: speaker {speaker} is not in {name}"
     elif name in BY_RECORDING and "segments" in tables:
-        source, kind = "segments", "recording"
-        wanted = {utterance: segment.recording for utterance, segment in tables["segments"].items()}
-    else:
-        return datafiles.mismatch(folder / name, table, folder / master, tables[master])
-    for utterance, key in wanted.items():
-        if key not in table:
-            return f"{where(folder / source, utterance)}: {kind} {key} is not in {name}"
+        for utterance, segment in tables["segments"].items():
+            if segment.recording not in table:
+                return f"{where(folder / 'segments', utterance)}: recording {segment.recording} is not in {name}"
+    elif list(table) != list(utterances):  # they are usually alike, which is much quicker to see than each key
+        if missing := [key for key in utterances if key not in table]:
+            return f"{folder / name} has no line for {some(missing)} (see {where(folder / master, missing[0])})"
+        if len(table) > len(utterances):
+            unknown = [key for key in table if key not in utterances]
+            return f"{where(folder / name, unknown[0])}: {master} has no line for {some(unknown)}"
     return None

@@ -1,4 +1,4 @@
-"""The files of a data directory: their names, what their lines may hold, and how they must agree."""
+"""The files of a data directory: their names, and what their lines may hold."""
 
 import math
 import re
@@ -7,9 +7,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lidkit.errors import LidkitError, some
+from lidkit.errors import LidkitError
 from lidkit.io.files import read_text, write_text
-from lidkit.io.tables import check_labels, parse_table, read_list, where
+from lidkit.io.tables import parse_table, read_list, where
 
 LABELS = ("utt2spk", "utt2lang", "utt2condition")
 ARCHIVES = ("feats.scp", "vad.scp", "ivector.scp", "xvector.scp")
@@ -42,15 +42,15 @@ def table_names(folder: Path) -> list[str]:
 
 def load(path: Path, repeats: bool = False) -> dict[str, Any]:
     """One table, with each line checked. Its values are text, or Segments."""
-    table = parse_table(read_text(path), path, repeats=repeats, bare_keys=path.name == "text")
-    if path.name in LABELS:
-        check_labels(table, path)
+    text = read_text(path)
+    table = parse_table(text, path, labels=path.name in LABELS, repeats=repeats, bare_keys=path.name == "text")
     if path.name == "segments":
         return {utterance: parse_segment(value, path, utterance) for utterance, value in table.items()}
     return table
 
 
 def parse_segment(value: str, path: Path, utterance: str) -> Segment:
+    """Read the value on an utterance's line of the segments file at `path`."""
     try:
         recording, first, last = value.split()
         start, end = float(first), float(last)
@@ -85,15 +85,3 @@ def invert(labels: Mapping[str, str]) -> dict[str, str]:
 def out_of_speaker_order(utt2spk: Mapping[str, str]) -> str | None:
     """The first utterance that sorts after one of a later speaker. Kaldi's scripts allow none."""
     return next((second for first, second in pairwise(sorted(utt2spk)) if utt2spk[second] < utt2spk[first]), None)
-
-
-def mismatch(path: Path, keys: Collection[str], master: Path, expected: Collection[str]) -> str | None:
-    """How the keys of the table at `path` differ from those of `master`, if they do."""
-    if list(keys) == list(expected):  # the usual case, and much quicker than looking each key up
-        return None
-    if missing := [key for key in expected if key not in keys]:
-        return f"{path} has no line for {some(missing)} (see {where(master, missing[0])})"
-    if len(keys) > len(expected):
-        unknown = [key for key in keys if key not in expected]
-        return f"{where(path, unknown[0])}: {master.name} has no line for {some(unknown)}"
-    return None

@@ -4,11 +4,11 @@ A location is the value on a line of an scp file: `file`, `file:offset` or `comm
 perhaps a range, `[first:last]` for rows or `[first:last,first:last]` for rows and columns.
 """
 
-from __future__ import annotations
-
 import functools
 import io
+import os
 import re
+import struct
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
@@ -16,14 +16,20 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from lidkit.errors import LidkitError
-from lidkit.features.long import Long
-from lidkit.io.archive.matrices import TRUNCATED, Span, decode, encode, rows_in, to_slice
+from lidkit.features.long import Long, blocks_of
 from lidkit.io.files import atomic
 from lidkit.io.pipes import open_pipe
 from lidkit.io.tables import parse_table, read_table
 
+Span = tuple[int, int] | None  # first and last index, as in Kaldi's ranges; None is everything
+
+_PLAIN = {b"FM ": "<f4", b"DM ": "<f8", b"FV ": "<f4", b"DV ": "<f8"}
+_TRUNCATED = "the data stops early. The archive is truncated: make it again"
+_NOT_KALDI = "not a Kaldi matrix or vector of real numbers. If an scp file points here, it may be out of date"
+_ROW_OVERSHOOT = 2  # Kaldi's allowance for ranges that were worked out from times
 _RANGE = re.compile(r"\[(?:(\d+):(\d+)|:?)(?:,(?:(\d+):(\d+)|:))?\]$")
 _SPECIFIER = re.compile(r"(?:[a-z]{1,3},)*(ark|scp)(?:,[a-z]{1,3})*:(.*)", re.DOTALL)
 
@@ -61,10 +67,10 @@ def _read(location: str, opener: Callable[[str], AbstractContextManager[BinaryIO
         with (opener if offset else _open)(source) as file:
             if offset:
                 file.seek(offset)
-            array = decode(io.BytesIO(file.read()) if rows and not file.seekable() else file, rows)
+            array = _decode(io.BytesIO(file.read()) if rows and not file.seekable() else file, rows)
         if columns and array.ndim == 1:
             raise ValueError("a vector has no columns")
-        return array[:, to_slice(columns, array.shape[1])].copy() if columns else array
+        return array[:, _to_slice(columns, array.shape[1])].copy() if columns else array
     except (LidkitError, OSError, ValueError) as error:
         raise _fault(location, error) from None
 
@@ -84,7 +90,9 @@ def height_of(location: str) -> int | None:
         return None
     with _open(source) as file:
         file.seek(offset)
-        return rows_in(file)
+        header = file.read(20).ljust(20)
+    at = {b"\0BFM ": 6, b"\0BDM ": 6, b"\0BCM ": 13, b"\0BCM2": 14, b"\0BCM3": 14}.get(header[:5])
+    return at and int.from_bytes(header[at : at + 4], "little")
 
 
 def read_vector(location: str) -> np.ndarray:
@@ -137,7 +145,7 @@ def _read_ark(source: str) -> Iterator[tuple[str, np.ndarray]]:
                 if key in seen:
                     raise ValueError("this key occurs twice")
                 seen.add(key)
-                yield key, decode(file)
+                yield key, _decode(file)
                 place = f"{source}, after entry {key}"
     except (LidkitError, OSError, ValueError) as error:
         raise _fault(place, error) from None
@@ -154,7 +162,7 @@ def _read_key(file: BinaryIO) -> str:
         elif not byte.isspace():
             word += byte
     if word and not byte:
-        raise ValueError(TRUNCATED)
+        raise ValueError(_TRUNCATED)
     return word.decode("utf-8-sig")
 
 
@@ -168,7 +176,7 @@ class ArchiveWriter:
         self.path = Path(path)
         self.offsets: dict[str, int] = {}
 
-    def __enter__(self) -> ArchiveWriter:
+    def __enter__(self) -> "ArchiveWriter":
         with ExitStack() as stack:
             self._file = stack.enter_context(stack.enter_context(atomic(self.path)).open("wb"))
             self._stack = stack.pop_all()
@@ -183,4 +191,100 @@ class ArchiveWriter:
             raise LidkitError(f"{self.path}: {key!r} cannot be a key. Each key is one word, used once.")
         self._file.write(f"{key} ".encode())
         self.offsets[key] = self._file.tell()
-        encode(self._file, array)
+        head = np.asarray(array[:1])
+        kind = (b"D" if head.dtype == np.float64 else b"F") + (b"V " if head.ndim == 1 else b"M ")
+        shape = (len(array), *head.shape[1:]) if head.size else (0,) * head.ndim  # Kaldi's empty matrix is 0 by 0
+        self._file.write(b"\0B" + kind + b"".join(struct.pack("<bi", 4, size) for size in shape))
+        self._file.writelines(block.astype(_PLAIN[kind], copy=False).tobytes() for block in blocks_of(array))
+
+
+def _decode(file: BinaryIO, rows: Span = None) -> np.ndarray:
+    """Read the array at the file's position, or raise ValueError. Asking for `rows` needs a file that can seek."""
+    start = file.read(1)
+    if start != b"\0":
+        array = _text(file, start)
+        return array[_to_slice(rows, len(array), _ROW_OVERSHOOT)]
+    marker = _bytes(file, 4)
+    kind = marker[1:]
+    if marker in (b"BFM ", b"BDM "):
+        _, height, _, width = struct.unpack("<bibi", _bytes(file, 10))
+        return _rows(file, _PLAIN[kind], height, width, rows)
+    if marker in (b"BFV ", b"BDV "):
+        _, length = struct.unpack("<bi", _bytes(file, 5))
+        return _rows(file, _PLAIN[kind], length, 1, rows).reshape(-1)
+    if marker == b"BCM " or (marker in (b"BCM2", b"BCM3") and _bytes(file, 1) == b" "):
+        return _compressed(file, kind, rows)
+    raise ValueError(_NOT_KALDI)
+
+
+def _to_slice(span: Span, size: int, overshoot: int = 0) -> slice:
+    if span is None:
+        return slice(0, size)
+    first, last = span
+    if not first <= last < size + overshoot or first >= size:
+        raise ValueError(f"the range {first}:{last} does not lie within 0:{size - 1}")
+    return slice(first, min(last + 1, size))
+
+
+def _bytes(file: BinaryIO, count: int) -> bytes:
+    data = file.read(count)
+    if len(data) < count:
+        raise ValueError(_TRUNCATED)
+    return data
+
+
+def _rows(file: BinaryIO, dtype: DTypeLike, height: int, width: int, rows: Span = None) -> np.ndarray:
+    """Some rows of a (height, width) array, without reading the others."""
+    if min(height, width) < 0 or height * width >= 2**33:
+        raise ValueError(f"a size of {height} by {width} is not believable. The archive is damaged")
+    wanted = _to_slice(rows, height, _ROW_OVERSHOOT)
+    array = np.empty((wanted.stop - wanted.start, width), dtype)
+    if wanted.start:
+        file.seek(wanted.start * width * array.itemsize, os.SEEK_CUR)
+    if array.size and file.readinto(array) < array.nbytes:  # type: ignore[attr-defined]
+        raise ValueError(_TRUNCATED)
+    return array
+
+
+def _compressed(file: BinaryIO, kind: bytes, rows: Span) -> np.ndarray:
+    low, extent, height, width = struct.unpack("<ffii", _bytes(file, 16))
+
+    def scaled(codes: np.ndarray) -> np.ndarray:
+        return np.float32(low) + codes.astype(np.float32) * np.float32(extent / np.iinfo(codes.dtype).max)
+
+    if kind != b"CM ":
+        return scaled(_rows(file, "<u2" if kind == b"CM2" else "u1", height, width, rows))
+    # CM is stored by column. Four quantiles of a column stand at its codes 0, 64, 192 and 255.
+    quantiles = scaled(_rows(file, "<u2", width, 4))
+    if rows is None:
+        codes = _rows(file, "u1", width, height)
+    else:
+        start, columns = file.tell(), []
+        for column in range(width):
+            file.seek(start + column * height)
+            columns.append(_rows(file, "u1", height, 1, rows))
+        codes = np.hstack(columns).T
+    weights = [np.interp(np.arange(256), (0, 64, 192, 255), corner) for corner in np.eye(4)]
+    values = (quantiles @ np.array(weights)).astype(np.float32)  # (width, 256)
+    return np.ascontiguousarray(np.take_along_axis(values, codes, axis=1).T)
+
+
+def _text(file: BinaryIO, start: bytes) -> np.ndarray:
+    """Read an array in text form: '[ 1 2 ]' on one line is a vector, and a matrix has a line for each row."""
+    while start.isspace():
+        start = file.read(1)
+    if start != b"[":
+        raise ValueError(_NOT_KALDI if start else _TRUNCATED)
+    lines = [file.readline()]
+    while b"]" not in lines[-1]:
+        lines.append(file.readline())
+        if not lines[-1]:
+            raise ValueError(_TRUNCATED)
+    lines[-1], _, rest = lines[-1].partition(b"]")
+    if rest.strip():
+        raise ValueError("expected the line to end after ]")
+    rows = [words for line in lines if (words := line.decode(errors="replace").split())]
+    if len({len(row) for row in rows}) > 1:
+        raise ValueError("the matrix has rows of different lengths")
+    array = np.array(rows, np.float32)
+    return array.reshape(-1) if len(lines) == 1 else array
