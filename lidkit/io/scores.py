@@ -34,8 +34,14 @@ class ScoreTable:
 
     @classmethod
     def read(cls, path: Path, known: Container[str] = ()) -> "ScoreTable":
-        """A table, or a list of trials. Segments that are `known` show which way round such a list is."""
-        segments, names, values = _read(path, known)
+        """Read a table, or a list of trials. A trial has its language first, unless `known` segments stand there."""
+        lines = read_text(path).split("\n")
+        start = next((n for n, line in enumerate(lines) if ID_COLUMN in line.lower()), None)
+        rows, separator = _rows(path, lines, start or 0)
+        if start is None or re.search(r"\bscore\W*$", lines[start].lower()):
+            segments, names, values = _trials(path, rows, separator, known)
+        else:
+            segments, names, values = _table(path, rows, separator)
         values = _as_log_likelihoods(values, path)
         out = None
         if OUT_COLUMN in names:
@@ -73,15 +79,6 @@ def _id_cell(segment: str) -> str:
     return segment if re.fullmatch(r"-[\w.@-]*[A-Za-z][\w.@-]*", segment) else as_cell(segment)
 
 
-def _read(path: Path, segments: Container[str] = ()) -> Scores:
-    """The scores in a table or a list of trials. A trial has its language first, unless `segments` show otherwise."""
-    lines = read_text(path).split("\n")
-    start = next((n for n, line in enumerate(lines) if ID_COLUMN in line.lower()), None)
-    if start is None or re.search(r"\bscore\W*$", lines[start].lower()):
-        return _trials(path, *_rows(path, lines, start or 0), segments)
-    return _table(path, *_rows(path, lines, start))
-
-
 def _rows(path: Path, lines: list[str], start: int) -> tuple[Rows, str]:
     """The rows from `start` on, and their separator."""
     first = next((line for line in lines[start:] if line.strip() and not line.startswith("#")), "")
@@ -111,20 +108,17 @@ def _table(path: Path, rows: Rows, separator: str) -> Scores:
             raise LidkitError(f"{path}, line {line}: {len(cells)} fields, but the header has {len(header)}.")
         if lines.setdefault(segment := from_cell(cells[id_place]), line) != line:
             raise LidkitError(f"{path}, line {line}: {segment} is also on line {lines[segment]}. Keep one.")
-    places = [n for n in range(len(header)) if n != id_place and not _is_index(path, header[n], n, rows)]
+    indexes = [n for n, name in enumerate(header) if n != id_place and _INDEX.fullmatch(name)]
+    for n in indexes:
+        if not all(cells[n].isdecimal() or not cells[n] for _, cells in rows):
+            column = f"column {n + 1}, '{header[n]}'"
+            raise LidkitError(f"{path}: {column}, is not named as a language. Name it or remove it.")
+    places = [n for n in range(len(header)) if n not in (id_place, *indexes)]
     names = [header[n] for n in places]
     if len(set(names)) < len(names):
         raise LidkitError(f"{path}: the header names {some({n for n in names if names.count(n) > 1})} twice.")
     rows = [(line, [cells[n] for n in places]) for line, cells in rows]
     return list(lines), names, _numbers(path, names, rows, separator)
-
-
-def _is_index(path: Path, name: str, place: int, rows: Rows) -> bool:
-    if not _INDEX.fullmatch(name):
-        return False
-    if not all(cells[place].isdecimal() or not cells[place] for _, cells in rows):
-        raise LidkitError(f"{path}: column {place + 1}, '{name}', is not named as a language. Name it or remove it.")
-    return True
 
 
 def _trials(path: Path, rows: Rows, separator: str, known: Container[str]) -> Scores:

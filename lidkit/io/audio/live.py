@@ -9,7 +9,7 @@ import numpy as np
 
 from lidkit.errors import LidkitError
 from lidkit.io.audio.decoders import TAG, is_placeholder
-from lidkit.io.audio.sound import BLOCK, WIDTHS, Sound, pcm
+from lidkit.io.audio.sound import BLOCK, Sound, pcm
 
 RAW = {"s16le": "PCM_16", "ulaw": "ULAW", "alaw": "ALAW"}
 TELEPHONE_RATE = 8000
@@ -31,11 +31,13 @@ def open_live(stream: IO[bytes], raw: str | None = None, rate: int | None = None
         raise LidkitError("no audio: the stream is empty.")
     if start.endswith(b"WAVE") and start.startswith((b"RIFF", b"RF64")):
         rate, channels, coding, size = _header(stream)
-        return Sound(rate, channels, _decoded(_arriving(stream, b"", size), rate, channels, coding))
-    if not raw:
+        start = b""
+    elif raw:
+        rate, channels, coding, size = rate or TELEPHONE_RATE, 1, RAW[raw], math.inf
+    else:
         raise LidkitError(f"the stream is not WAV. {_REMEDY}")
-    rate = rate or TELEPHONE_RATE
-    return Sound(rate, 1, _decoded(_arriving(stream, start, math.inf), rate, 1, RAW[raw]))
+    blocks = pcm(_arriving(stream, start, size), rate, channels, coding)
+    return Sound(rate, channels, (np.where(np.isfinite(block), block, 0) for block in blocks))
 
 
 def _exactly(stream: IO[bytes], count: int) -> bytes:
@@ -65,7 +67,7 @@ def _header(stream: IO[bytes]) -> tuple[int, int, str, float]:
 
 
 def _arriving(stream: IO[bytes], data: bytes, left: float) -> Iterator[bytes]:
-    """`data`, then the samples' bytes as they come. The declared length, `left`, holds only if a tag follows it."""
+    """Yield `data`, then the samples' bytes as they come. The declared length, `left`, holds only before a tag."""
     read = getattr(stream, "read1", stream.read)
     yield data
     while data := read(int(min(left, BLOCK))) if left else _exactly(stream, 5):
@@ -73,13 +75,3 @@ def _arriving(stream: IO[bytes], data: bytes, left: float) -> Iterator[bytes]:
             return
         left = left - len(data) if left else math.inf
         yield data
-
-
-def _decoded(arriving: Iterator[bytes], rate: int, channels: int, coding: str) -> Iterator[np.ndarray]:
-    """The whole frames in each piece of the stream, as float32 (frames, channels)."""
-    held = b""
-    for data in arriving:
-        held += data
-        if whole := len(held) - len(held) % (channels * WIDTHS[coding]):
-            block, held = pcm(held[:whole], rate, channels, coding), held[whole:]
-            yield np.where(np.isfinite(block), block, 0)

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -36,14 +36,19 @@ def check_size(name: str, present: int, declared: int) -> None:
         note(f"{name} ({present / declared:.0%} is there)", TRUNCATED)
 
 
-def pcm(data: bytes, rate: int, channels: int, coding: str, endian: str = "LITTLE") -> np.ndarray:
-    """Uncompressed samples with no header, as float32 (frames, channels) within +-1."""
+def pcm(pieces: Iterable[bytes], rate: int, channels: int, coding: str, endian: str = "LITTLE") -> Iterator[np.ndarray]:
+    """Decode uncompressed samples with no header, piece by piece, to float32 (frames, channels) within +-1."""
     layout = {"samplerate": rate, "channels": channels, "subtype": coding, "endian": endian, "format": "RAW"}
-    return soundfile.read(io.BytesIO(data), dtype="float32", always_2d=True, **layout)[0]
+    held = b""  # a piece may end within a frame
+    for piece in pieces:
+        held += piece
+        if whole := len(held) - len(held) % (channels * WIDTHS[coding]):
+            yield soundfile.read(io.BytesIO(held[:whole]), dtype="float32", always_2d=True, **layout)[0]
+            held = held[whole:]
 
 
 def raw(file: IO[bytes], start: int, rate: int, channels: int, coding: str, endian: str = "LITTLE") -> Sound:
     """The uncompressed samples from byte `start` to the end of the file."""
     step = BLOCK * channels * WIDTHS[coding]
     pieces = (os.pread(file.fileno(), step, at) for at in range(start, file_size(file), step))
-    return Sound(rate, channels, (pcm(piece, rate, channels, coding, endian) for piece in pieces))
+    return Sound(rate, channels, pcm(pieces, rate, channels, coding, endian))
