@@ -118,7 +118,7 @@ def test_neither_work_nor_memory_grows_with_the_call(recogniser, clip, monkeypat
     assert seconds[2] == pytest.approx(23 * seconds[0], rel=0.01)
 
 
-@pytest.mark.parametrize("flags", [[], ["--raw", "s16le", "--rate", "8000"]])
+@pytest.mark.parametrize("options", [[], ["--raw", "s16le", "--rate", "8000"]])
 def test_a_line_comes_for_each_second_before_the_next_is_sent(clip, options):
     command = ["lidkit", "identify", MODEL, "--no-gate", "--stream", *options, "-"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:

@@ -264,8 +264,8 @@ def test_mixing_cancels_no_speech_in_files_or_arrays(channels, gain):
     array = np.stack(channels, axis=1).astype(np.float32)
     soundfile.write("a.wav", array, 48000, "FLOAT")
     samples = read_audio("a.wav", RATE)
-    ((_, blocks),) = Samples(array, 48000).parts(RATE, None)
-    assert_allclose(np.concatenate(blocks)[:, 0], samples, atol=0.1)
+    ((_, mix),) = Samples(array, 48000).parts(RATE, None)
+    assert_allclose(mix[:, 0], samples, atol=0.1)
     kept = levels(samples) / levels(32768 * gain * syllables(RATE))
     assert np.mean(np.abs(kept - 1) < 0.1) > 0.9
 
