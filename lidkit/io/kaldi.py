@@ -15,7 +15,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from lidkit.errors import LidkitError, some
-from lidkit.io.audio import AudioError, open_audio
 from lidkit.io.datadir import DataDir, Tables, datafiles, disagreement, load_tables
 from lidkit.io.datadir.datafiles import ARCHIVES, BY_RECORDING, BY_SPEAKER, ESSENTIAL, INVERSES, JOINT, LABELS
 from lidkit.io.datadir.wavscp import anchored, files_read, parse_entry, wav_entry
@@ -221,6 +220,8 @@ def with_ends(data: DataDir) -> DataDir:
 
     @functools.cache
     def seconds(recording: str) -> float:
+        from lidkit.io.audio import AudioError, open_audio  # the decoders take a while to load
+
         try:
             with open_audio(data.wav[recording]) as sound:
                 return math.floor(1000 * sum(map(len, sound.blocks)) / sound.rate) / 1000

@@ -1,21 +1,13 @@
 """Kaldi's text tables: on each line a key, then its value."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from lidkit.errors import LidkitError
 from lidkit.io.files import read_text, write_text
 
 _FORMULA = re.compile(r"""'*[=+@"-]""")
-
-
-def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
-    """Yield the number of each line that is not blank, with its key and, if there is more, the rest."""
-    for number, line in enumerate(text.split("\n"), 1):
-        # Joining files that were saved on Windows leaves byte-order marks in the middle.
-        if fields := line.lstrip("\ufeff").rstrip().split(None, 1):
-            yield number, fields
 
 
 def parse_table(
@@ -26,7 +18,10 @@ def parse_table(
     `labels` demands values of one word, `repeats` allows a line to be given twice, and `bare_keys` an empty value.
     """
     table: dict[str, str] = {}
-    for number, fields in _rows(text):
+    for number, line in enumerate(text.split("\n"), 1):
+        # Joining files that were saved on Windows leaves byte-order marks in the middle.
+        if not (fields := line.lstrip("\ufeff").rstrip().split(None, 1)):
+            continue
         key, value = fields if len(fields) == 2 else (fields[0], "")
         if not value and not bare_keys:
             raise LidkitError(f"{name}, line {number}: {key!r} has no value. Give a key, a space and its value.")
@@ -36,7 +31,7 @@ def parse_table(
                 "Ids and labels cannot hold spaces: join their words with _ or -."
             )
         if key in table and not (repeats and table[key] == value):
-            first = next(number for number, fields in _rows(text) if fields[0] == key)
+            first = _line_numbers(text)[key]
             raise LidkitError(f"{name}, line {number}: {key} is already on line {first}. Keep one of them.")
         table[key] = value
     return table
@@ -64,19 +59,28 @@ def read_list(path: Path | str) -> list[str]:
 
 
 def read_keys(path: Path | str) -> list[str]:
-    """The first column of a list or table."""
-    return [fields[0] for _, fields in _rows(read_text(Path(path))) if not fields[0].startswith("#")]
+    """The first column of a list or table, with each key once."""
+    return [key for key in _line_numbers(read_text(Path(path))) if not key.startswith("#")]
+
+
+def _line_numbers(text: str) -> dict[str, int]:
+    """Find the line on which each key of a table first stands."""
+    numbers: dict[str, int] = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        if fields := line.lstrip("\ufeff").split(None, 1):
+            numbers.setdefault(fields[0], number)
+    return numbers
 
 
 def places(path: Path) -> dict[str, str]:
     """The text 'FILE, line N' for each key of a table, for messages."""
-    return {fields[0]: f"{path}, line {number}" for number, fields in _rows(read_text(path))}
+    return {key: f"{path}, line {number}" for key, number in _line_numbers(read_text(path)).items()}
 
 
 def where(path: Path, key: str) -> str:
     """The text 'FILE, line N' for one key of a table, for a message."""
-    numbers = (number for number, fields in _rows(read_text(path)) if fields[0] == key)
-    return next((f"{path}, line {number}" for number in numbers), str(path))
+    number = _line_numbers(read_text(path)).get(key)
+    return f"{path}, line {number}" if number else str(path)
 
 
 def format_table(table: Mapping[str, object], name: object) -> str:
