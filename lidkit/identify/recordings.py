@@ -24,8 +24,16 @@ from lidkit.features.channels import mixed
 from lidkit.features.long import Long, joined
 from lidkit.features.resample import resample
 from lidkit.features.speech import MAX_SAMPLE
-from lidkit.io.audio import FULL_SCALE, AudioError, Entry, cut_utterances, open_audio, stream_audio, stream_channels
-from lidkit.io.audio.cutting import by_recording
+from lidkit.io.audio import (
+    FULL_SCALE,
+    AudioError,
+    Entry,
+    by_recording,
+    cut_utterances,
+    open_audio,
+    stream_audio,
+    stream_channels,
+)
 from lidkit.io.audio.live import open_live
 from lidkit.io.audio.suffixes import AUDIO_SUFFIXES
 from lidkit.io.datadir import DataDir
