@@ -21,6 +21,7 @@ from lidkit.experiments import exemplar_study, study, window_study, windows
 from lidkit.experiments.external_vad import frame_decisions, stretches
 from lidkit.experiments.windows import Family
 from lidkit.features.mfcc import Mfcc
+from lidkit.features.speech import Gaps
 from lidkit.io.archive import ArchiveWriter
 from lidkit.io.datadir import DataDir
 from lidkit.io.datadir.origins import originals
@@ -196,6 +197,8 @@ def test_decisions_follow_frame_centres_and_speed():
     assert np.flatnonzero(frame_decisions(spoken, 12, centred)).tolist() == [2, 3, 4, 5, 8, 9]
     assert np.flatnonzero(frame_decisions(spoken, 12, centred, speed=2)).tolist() == [1, 2, 4]
     assert np.flatnonzero(frame_decisions(spoken, 12, Mfcc())).tolist() == [1, 2, 3, 4, 7, 8]  # from 12.5 ms
+    gated = frame_decisions(spoken, 9, centred, gaps=Gaps(np.array([[0.03, 0.06]])))  # without frames 3 to 5
+    assert np.flatnonzero(gated).tolist() == [2, 5, 6]
     assert frame_decisions(np.array([[0, 0.1], [0.02, 0.03]]), 10, centred).all()
 
 
@@ -214,8 +217,8 @@ def test_a_segments_file_gives_every_window_the_same_decisions(recipe, tmp_path)
         features = FeatureDir.read(tmp_path / "out" / window)
         assert features.analysis.vad is None
         assert features[name].cepstra == FeatureDir.read(recipe / "exp/mfcc/dev" / window)[name].cepstra
-        assert np.flatnonzero(features[name].read()[1]).tolist() == list(range(110, 220))
-        assert np.flatnonzero(features[f"{name}@speed1.1"].read()[1]).tolist() == list(range(100, 200))
+        assert np.flatnonzero(features[name].speech()).tolist() == list(range(110, 220))
+        assert np.flatnonzero(features[f"{name}@speed1.1"].speech()).tolist() == list(range(100, 200))
 
     (tmp_path / "speech").write_text("a other 0 1\n")
     assert "has no speech in" in apply_vad(recipe, tmp_path / "speech", tmp_path / "out", ok=False).stderr
@@ -243,7 +246,9 @@ def test_each_pasted_feature_follows_one_cepstrum(recipe, tmp_path):
     folders = [recipe / "exp/mfcc/test" / window for window in ("w20", "w10")]
     call("steps/paste_feats.py", *folders, tmp_path / "fitted")
     pasted, first = FeatureDir.read(tmp_path / "fitted"), FeatureDir.read(folders[0])
-    frames, cepstra = (np.vstack([data[name].read()[0] for name in first.data.utt2spk]) for data in (pasted, first))
+    frames, cepstra = (
+        np.vstack([data[name].open().cepstra for name in first.data.utt2spk]) for data in (pasted, first)
+    )
     width = first.analysis.mfcc.num_ceps
     likeness = np.abs(np.corrcoef(frames.T, cepstra.T)[:width, width:])
     assert frames.shape == cepstra.shape

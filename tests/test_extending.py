@@ -28,7 +28,7 @@ def edit(file, old, new):
     file.write_text(file.read_text().replace(old, new, 1))
 
 
-@pytest.mark.parametrize("example", ["bands", "discriminant"])
+@pytest.mark.parametrize("example", ["bands", pytest.param("discriminant", marks=pytest.mark.slow)])
 def test_a_back_end_a_source_and_a_pooling_are_each_one_file_and_one_line(
     example, request, clone, small_corpus, tmp_path
 ):

@@ -126,7 +126,7 @@ def test_an_extractors_training_leaves_the_vectors_that_extraction_would_give(re
     taken = dict(read_archive(exp / "vectors/w20/train/ivector.0.ark"))
     frames = {name: len(speech) for name, speech in read_archive(exp / "mfcc/train/w20/vad.scp")}
     assert set(taken) == {name for name, count in frames.items() if count <= 2000}  # longer ones train in pieces
-    call("utils/subset_data_dir.py", "--first", exp / "mfcc/train/w20", 9, tmp_path / "some")
+    call("utils/subset_data_dir.py", "--languages", "thai", exp / "mfcc/train/w20", tmp_path / "some")
     call("steps/extract_vectors.py", exp / "extractor/w20", tmp_path / "some", tmp_path / "out")
     fresh = {name: vector for name, vector in read_archive(tmp_path / "out/ivector.1.ark") if name in taken}
     np.testing.assert_allclose([taken[name] for name in fresh], list(fresh.values()), atol=1e-3)
